@@ -1,0 +1,39 @@
+"""The public names, which users import from `rlharness` itself."""
+
+from rlharness.core.agent import Agent, AgentConfig
+from rlharness.core.algorithm import Algorithm, Episodes, Rollouts
+from rlharness.core.backend import Backend, BackendConfig
+from rlharness.core.environment import Environment, EnvironmentConfig, Task
+from rlharness.core.errors import InputError, RunError
+from rlharness.core.head import Head
+from rlharness.core.hooks import Plugin, hookimpl
+from rlharness.core.options import option
+from rlharness.core.streams import Streams
+from rlharness.core.tree import Batch, Tree
+from rlharness.environments.tensor import TensorEnvironment
+from rlharness.training.run import Run, train
+
+__all__ = [
+    "Agent",
+    "AgentConfig",
+    "Algorithm",
+    "Backend",
+    "BackendConfig",
+    "Batch",
+    "Environment",
+    "EnvironmentConfig",
+    "Episodes",
+    "Head",
+    "InputError",
+    "Plugin",
+    "Rollouts",
+    "Run",
+    "RunError",
+    "Streams",
+    "Task",
+    "TensorEnvironment",
+    "Tree",
+    "hookimpl",
+    "option",
+    "train",
+]

@@ -1,0 +1,1 @@
+"""Built-in backends, and the compiler that they share."""

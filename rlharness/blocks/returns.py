@@ -1,0 +1,46 @@
+"""Returns and advantages. Every tensor is [time, batch]."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from rlharness.core.shapes import expect_shape
+
+
+def reverse_scan(value: Tensor, decay: Tensor) -> Tensor:
+    """x[t] = value[t] + decay[t] * x[t + 1], with x = 0 past the end.
+
+    Each pass doubles the span that has been summed, so it takes log2(time) passes, not `time`.
+    """
+    expect_shape(value.shape, decay=decay)
+    span = 1
+    while span < len(value):
+        value = value + decay * pad(value[span:], (0, 0, 0, span))
+        decay = decay * pad(decay[span:], (0, 0, 0, span))
+        span *= 2
+    return value
+
+
+def discounted_returns(reward: Tensor, done: Tensor, gamma: float) -> Tensor:
+    """G[t] = reward[t] + gamma * G[t + 1], cut where an episode ends."""
+    expect_shape(reward.shape, done=done)
+    return reverse_scan(reward, gamma * ~done)
+
+
+def generalized_advantages(
+    reward: Tensor,
+    value: Tensor,
+    next_value: Tensor,
+    terminated: Tensor,
+    truncated: Tensor,
+    gamma: float,
+    gae_lambda: float,
+) -> Tensor:
+    """A[t] = delta[t] + gamma * lambda * A[t + 1], cut where an episode ends (Schulman et al., 2016).
+
+    delta[t] = reward[t] + gamma * next_value[t] - value[t]. Only termination drops `next_value`: a
+    truncated episode could have gone on from its last observation.
+    """
+    expect_shape(reward.shape, value=value, next_value=next_value, terminated=terminated, truncated=truncated)
+    delta = reward + gamma * torch.where(terminated, 0.0, next_value) - value
+    return discounted_returns(delta, terminated | truncated, gamma * gae_lambda)

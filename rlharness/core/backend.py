@@ -1,0 +1,85 @@
+"""The backend contract: where and how a step runs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+import torch.utils.deterministic
+
+from rlharness.core import tree
+from rlharness.core.options import option
+from rlharness.core.tree import Tree
+
+Step = Callable[[Tree], Tree]
+
+
+@dataclass(frozen=True)
+class BackendConfig:
+    compile: bool | Literal["auto"] = option(
+        "auto", help="Run steps as native code. auto: when a compiler exists and the run repays the build."
+    )
+    threads: int = option(1, at_least=1, at_most=1024, help="CPU threads. The count changes the bits.")
+    deterministic: bool = option(True, help="Refuse kernels whose results vary from run to run.")
+
+
+class Backend:
+    """Runs steps. A step is a method of an `nn.Module` that takes one tree of tensors and returns one.
+
+    This base class runs them eagerly on the CPU. To be compiled, a step follows three rules:
+
+    1. All state lives in parameters and buffers, and is updated in place.
+    2. Noise and scheduled values arrive as tensors.
+    3. No Python branch on a tensor's value, no `.item()`, and fixed shapes.
+    """
+
+    def __init__(self, config: Any) -> None:
+        self.config = config
+        self.device = torch.device("cpu")
+        self.build_seconds = 0.0
+
+    @classmethod
+    def compile_obstacle(cls) -> str | None:
+        """Why this backend cannot compile on this machine, or None if it can."""
+        return "this backend only runs eagerly"
+
+    @contextmanager
+    def activated(self) -> Iterator[None]:
+        """Apply the process-wide settings that the bits depend on, and put the old ones back after."""
+        settings = [
+            (torch.get_num_threads, torch.set_num_threads, self.config.threads),
+            (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
+            (torch.is_grad_enabled, torch.set_grad_enabled, True),
+            (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"),
+            # use_deterministic_algorithms does the same, but takes a second to import the compiler.
+            (
+                torch.get_deterministic_debug_mode,
+                torch.set_deterministic_debug_mode,
+                2 if self.config.deterministic else 0,
+            ),
+            # Deterministic mode would otherwise fill every fresh tensor with NaN first.
+            attribute(torch.utils.deterministic, "fill_uninitialized_memory", False),
+            attribute(torch.backends.cudnn, "benchmark", False),
+        ]
+        with ExitStack() as stack:
+            for get, put, value in settings:
+                stack.callback(put, get())
+                put(value)
+            yield
+
+    def once(self, step: Step) -> Step:
+        """`step`, ready to be called again and again with inputs of one shape."""
+        return step
+
+    def repeat(self, step: Step) -> Step:
+        """A function that runs `step` along the first axis of its input, and stacks the results."""
+        return repeat_eagerly(step)
+
+
+def repeat_eagerly(step: Step) -> Step:
+    return lambda inputs: tree.join([step(item) for item in tree.unbind(inputs)])
+
+
+def attribute(owner: object, name: str, value: Any) -> tuple[Any, Any, Any]:
+    return lambda: getattr(owner, name), lambda new: setattr(owner, name, new), value

@@ -1,0 +1,73 @@
+"""The environment contract: a fixed batch of episodes."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from rlharness.core.options import option
+from rlharness.core.spaces import Space
+from rlharness.core.streams import Streams
+from rlharness.core.tree import Batch, Tree
+
+
+@dataclass(frozen=True)
+class EnvironmentConfig:
+    num_envs: int = option(8, at_least=1, help="How many episodes run side by side.")
+    max_episode_steps: int | None = option(
+        None, at_least=1, help="Truncate episodes at this length, in place of the environment's own limit."
+    )
+
+
+@dataclass(frozen=True)
+class Task:
+    """What agents and algorithms may know about an environment. The spaces describe one row."""
+
+    name: str
+    observation_space: Space
+    action_space: Space
+    num_envs: int
+    time_limit: int | None
+
+
+class Environment(nn.Module, ABC):
+    """Every tensor that goes in or out has one row for each episode.
+
+    A returned tensor is kept by the caller, so later steps must not write to it.
+    """
+
+    compiles: ClassVar[bool] = False
+    """Whether `observe` and `step` follow the rules for compiled steps (see `Backend`)."""
+
+    noise_size: ClassVar[int] = 0
+    """How many uniform numbers in [0, 1) a row gets as `noise`."""
+
+    task: Task
+
+    def __init__(self, config: Any, streams: Streams) -> None:
+        super().__init__()
+        self.config = config
+
+    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+        return torch.rand(*shape, self.noise_size, generator=generator, device=generator.device)
+
+    @abstractmethod
+    def reset(self, noise: Tensor, restart: bool) -> None:
+        """Begin an episode in every row. With `restart`, another follows each that ends."""
+
+    @abstractmethod
+    def observe(self) -> Batch:
+        """`obs` to act on, and `is_first`, which is true where it opens an episode."""
+
+    @abstractmethod
+    def step(self, action: Tree, noise: Tensor) -> Batch:
+        """Return `next_obs`, `reward`, `terminated`, `truncated` and `valid`.
+
+        Where an episode ends, `next_obs` is its true last observation. A row that waits for the
+        others has no reward, and all three flags false.
+        """
+
+    def close(self) -> None:
+        """Release what the environment holds."""

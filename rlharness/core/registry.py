@@ -1,0 +1,93 @@
+"""Finds the installed plugins."""
+
+import dataclasses
+from importlib.metadata import entry_points
+from typing import NamedTuple
+
+import pluggy
+
+from rlharness.core import hooks
+from rlharness.core.agent import Agent, AgentConfig
+from rlharness.core.algorithm import Algorithm
+from rlharness.core.backend import Backend, BackendConfig
+from rlharness.core.environment import Environment, EnvironmentConfig
+from rlharness.core.errors import InputError, describe, suggest
+from rlharness.core.hooks import Plugin
+
+
+class Kind(NamedTuple):
+    hook: str
+    base: type
+    config_base: type
+
+
+KINDS = {
+    "algo": Kind("rlharness_algorithms", Algorithm, object),
+    "env": Kind("rlharness_environments", Environment, EnvironmentConfig),
+    "agent": Kind("rlharness_agents", Agent, AgentConfig),
+    "backend": Kind("rlharness_backends", Backend, BackendConfig),
+}
+
+
+class Entry(NamedTuple):
+    kind: str
+    plugin: Plugin
+    package: str
+    version: str
+
+
+class Registry:
+    """All that the entry-point group `rlharness` offers. A broken package only loses its own plugins."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.broken: dict[str, str] = {}
+        for point in entry_points(group="rlharness"):
+            assert point.dist is not None
+            try:
+                self.add(point.load(), point.dist.name, point.dist.version)
+            except Exception as error:
+                self.broken[point.dist.name] = describe(error)
+
+    def add(self, namespace: object, package: str, version: str) -> None:
+        """Take the plugins that the hooks of one module or object return."""
+        manager = pluggy.PluginManager("rlharness")
+        manager.add_hookspecs(hooks)
+        manager.register(namespace)
+        manager.check_pending()
+        found = [
+            Entry(kind, checked(plugin, KINDS[kind]), package, version)
+            for kind in KINDS
+            for plugins in getattr(manager.hook, KINDS[kind].hook)()
+            for plugin in plugins
+        ]
+        self.entries += found
+
+    def names(self, kind: str) -> list[str]:
+        return sorted({entry.plugin.name for entry in self.entries if entry.kind == kind})
+
+    def find(self, kind: str, name: str) -> Entry:
+        found = [entry for entry in self.entries if (entry.kind, entry.plugin.name) == (kind, name)]
+        if len(found) > 1:
+            packages = " and ".join(entry.package for entry in found)
+            raise InputError(f"{kind}={name} is offered by {packages}. Uninstall one of them.")
+        if not found:
+            raise self.unknown(kind, name, self.names(kind))
+        return found[0]
+
+    def unknown(self, key: str, name: str, choices: list[str]) -> InputError:
+        broken = "".join(f"\n{package} failed to load: {why}" for package, why in self.broken.items())
+        return InputError(f"{key}={name} is not known. {suggest(name, choices, f'{key}=')}{broken}")
+
+
+def checked(plugin: Plugin, kind: Kind) -> Plugin:
+    if not issubclass(plugin.cls, kind.base):
+        raise InputError(f"the class of {plugin.name} must inherit from rlharness.{kind.base.__name__}.")
+    if not dataclasses.is_dataclass(plugin.config):
+        raise InputError(f"the config of {plugin.name} must be a dataclass.")
+    if not issubclass(plugin.config, kind.config_base):
+        raise InputError(
+            f"the config of {plugin.name} must inherit from rlharness.{kind.config_base.__name__}."
+        )
+    plugin.config()  # every option needs a default
+    return plugin

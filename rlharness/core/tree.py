@@ -1,0 +1,56 @@
+"""Trees of tensors: a tensor, or a dict of trees."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+Tree: TypeAlias = Any
+Batch: TypeAlias = dict[str, Tree]
+
+
+def apply(function: Callable[..., Any], tree: Tree, *others: Tree) -> Tree:
+    """Call `function` on each leaf, together with the matching leaves of `others`."""
+    if isinstance(tree, dict):
+        return {key: apply(function, item, *[other[key] for other in others]) for key, item in tree.items()}
+    return function(tree, *others)
+
+
+def leaves(tree: Tree) -> list[Any]:
+    if isinstance(tree, dict):
+        return [leaf for item in tree.values() for leaf in leaves(item)]
+    return [tree]
+
+
+def named(tree: Tree, name: str = "") -> dict[str, Any]:
+    """The leaves by dotted path, such as `obs.arm.angle`."""
+    if not isinstance(tree, dict):
+        return {name: tree}
+    parts = (named(item, f"{name}.{key}" if name else key) for key, item in tree.items())
+    return {path: leaf for part in parts for path, leaf in part.items()}
+
+
+def rebuild(like: Tree, values: Iterator[Any]) -> Tree:
+    """A tree with the structure of `like`, whose leaves are taken from `values`."""
+    if isinstance(like, dict):
+        return {key: rebuild(item, values) for key, item in like.items()}
+    return next(values)
+
+
+def join(trees: Sequence[Tree], combine: Callable[[Any], Any] = torch.stack) -> Tree:
+    """Combine the matching leaves of several trees, by default along a new first axis."""
+    if isinstance(trees[0], dict):
+        return {key: join([tree[key] for tree in trees], combine) for key in trees[0]}
+    return combine(trees)
+
+
+def unbind(tree: Tree) -> Iterator[Tree]:
+    """One tree for each index of the first axis."""
+    for row in zip(*[leaf.unbind() for leaf in leaves(tree)], strict=True):
+        yield rebuild(tree, iter(row))
+
+
+def where(rows: Tensor, chosen: Tree, other: Tree) -> Tree:
+    """Take `chosen` in the rows where the [batch] mask is true, and `other` elsewhere."""
+    return apply(lambda a, b: torch.where(rows.view(-1, *[1] * (b.ndim - 1)), a, b), chosen, other)
