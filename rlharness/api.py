@@ -1,7 +1,7 @@
 """The public names, which users import from `rlharness` itself."""
 
 from rlharness.core.agent import Agent, AgentConfig
-from rlharness.core.algorithm import Algorithm, Episodes, Rollouts
+from rlharness.core.algorithm import Algorithm, Episodes, Optimizer, Rollouts
 from rlharness.core.backend import Backend, BackendConfig
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
 from rlharness.core.errors import InputError, RunError
@@ -25,6 +25,7 @@ __all__ = [
     "Episodes",
     "Head",
     "InputError",
+    "Optimizer",
     "Plugin",
     "Rollouts",
     "Run",

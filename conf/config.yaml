@@ -1,0 +1,9 @@
+# Each default, with its range and help, lives in a dataclass: `rlharness list` shows them all.
+defaults:
+  - defaults
+  - algo: ppo
+  - env: cartpole
+  - agent: mlp
+  - backend: cpu
+  - preset: auto
+  - _self_

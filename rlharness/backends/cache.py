@@ -1,0 +1,37 @@
+"""Where builds are kept between runs."""
+
+import functools
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+import platformdirs
+import torch
+
+from rlharness.backends import native
+from rlharness.core import machine
+
+
+def directory() -> Path:
+    return Path(os.environ.get("RLHARNESS_CACHE") or platformdirs.user_cache_dir("rlharness"))
+
+
+def path(name: str, text: str, device: torch.device) -> Path:
+    """The file for a recorded step. A seed or a learning rate is in no recording, so it changes nothing."""
+    key = (
+        text,
+        Path(native.__file__).read_bytes(),
+        torch.__version__,
+        compiler_version(),
+        machine.hardware(device),
+        torch.get_num_threads(),
+        torch.get_deterministic_debug_mode(),
+        sorted(item for item in os.environ.items() if item[0].startswith("TORCHINDUCTOR_CPP_")),
+    )
+    return directory() / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.pt2"
+
+
+@functools.cache
+def compiler_version() -> bytes:
+    return subprocess.run([native.compiler(), "--version"], capture_output=True, check=True).stdout

@@ -1,0 +1,100 @@
+"""A step as one native call: recorded at its first call, then loaded from the cache or built."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from rlharness.backends import cache, native
+from rlharness.backends.guards import AttributeWatch, expect_agreement
+from rlharness.backends.recording import copies, record, undone
+from rlharness.core import tree
+from rlharness.core.backend import Backend, Step, repeat_eagerly
+from rlharness.core.errors import RunError, describe
+from rlharness.core.files import published
+from rlharness.core.modules import registered
+from rlharness.core.tree import Tree
+
+log = logging.getLogger(__name__)
+
+TRIAL_LENGTH = 3
+
+
+class CompiledStep:
+    """With `looped`, the step runs along the first axis of its input, which may have any length."""
+
+    def __init__(self, step: Step, backend: Backend, looped: bool) -> None:
+        self.step, self.backend, self.looped = step, backend, looped
+        self.owner: nn.Module = step.__self__  # type: ignore[attr-defined]
+        self.name = f"{type(self.owner).__name__}.{step.__name__}"
+        self.run: Callable[[list[Tensor]], list[Tensor]] | None = None
+
+    def __call__(self, inputs: Tree) -> Tree:
+        if self.run is None:
+            started = time.perf_counter()
+            try:
+                self.run = self.prepare(inputs)
+            except Exception as error:
+                raise self.refusal(describe(error)[:500]) from error
+            self.backend.build_seconds += time.perf_counter() - started
+        if name := self.watch.changed():
+            raise self.refusal(f"{name} has changed since it was built. Keep such values in buffers")
+        return self.call(self.run, inputs)
+
+    def call(self, run: Callable[[list[Tensor]], list[Tensor]], inputs: Tree) -> Tree:
+        flat = tree.leaves(tree.apply(self.admit, self.layouts, inputs))
+        if self.looped and len({len(leaf) for leaf in flat}) != 1:
+            raise self.refusal("its inputs differ in length")
+        return tree.rebuild(self.recording.outputs, iter(run(flat + self.recording.state)))
+
+    def layout(self, leaf: Tensor) -> tuple[object, ...]:
+        return leaf.shape[1:] if self.looped else leaf.shape, leaf.dtype, leaf.device
+
+    def admit(self, layout: tuple[object, ...], leaf: Tensor) -> Tensor:
+        if self.layout(leaf) != layout:
+            raise self.refusal(f"it was built for an input of {layout}, and got {self.layout(leaf)}")
+        return leaf.contiguous()
+
+    def refusal(self, why: str) -> RunError:
+        advice = "Run it eagerly with backend.compile=false."
+        return RunError(f"{self.name} cannot run compiled: {why.rstrip('.')}. {advice}")
+
+    def prepare(self, inputs: Tree) -> Callable[[list[Tensor]], list[Tensor]]:
+        self.layouts = tree.apply(self.layout, inputs)
+        self.recording = record(self.step, self.owner, next(tree.unbind(inputs)) if self.looped else inputs)
+        self.watch = AttributeWatch(self.owner)
+        path = cache.path(self.step.__name__, f"{self.looped} {self.recording.text}", self.backend.device)
+        if path.exists():
+            with suppress(RuntimeError):  # a damaged file is built again
+                return native.load(path)
+        log.info("Compiling %s. Later runs will find it in the cache.", self.name)
+        if self.looped:
+            inputs = tree.apply(lambda leaf: leaf[torch.arange(TRIAL_LENGTH) % len(leaf)], inputs)
+        with published(path) as draft:
+            self.build(inputs, draft)
+            run = native.load(draft)
+            self.compare(run, inputs)
+        return run
+
+    def build(self, inputs: Tree, path: Path) -> None:
+        graph, flat = self.recording.graph, tree.leaves(inputs)
+        examples = [leaf.clone(memory_format=torch.contiguous_format) for leaf in flat]
+        examples += [tensor.detach().clone() for tensor in self.recording.state]
+        stacked = range(len(flat) if self.looped else 0)
+        if self.looped:
+            function = native.looped(graph, stacked, self.recording.written)
+        else:
+            function = native.single(graph)
+        native.build(function, examples, stacked, path)
+
+    def compare(self, run: Callable[[list[Tensor]], list[Tensor]], inputs: Tree) -> None:
+        state = registered(self.owner)
+        with undone(state):
+            outputs = (repeat_eagerly(self.step) if self.looped else self.step)(inputs)
+            eager = copies(state | tree.named(outputs, "its result"))
+        with undone(state) as before:
+            expect_agreement(eager, state | tree.named(self.call(run, inputs), "its result"), before)

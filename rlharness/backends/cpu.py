@@ -1,0 +1,19 @@
+import shutil
+
+from rlharness.backends import native
+from rlharness.backends.compiled import CompiledStep
+from rlharness.core.backend import Backend, Step
+
+
+class CPU(Backend):
+    """Runs on the CPU, eagerly or as native code."""
+
+    @classmethod
+    def compile_obstacle(cls) -> str | None:
+        return None if shutil.which(native.compiler()) else f"{native.compiler()} is not on the PATH"
+
+    def once(self, step: Step) -> Step:
+        return CompiledStep(step, self, looped=False) if self.config.compile else super().once(step)
+
+    def repeat(self, step: Step) -> Step:
+        return CompiledStep(step, self, looped=True) if self.config.compile else super().repeat(step)

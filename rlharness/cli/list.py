@@ -1,0 +1,60 @@
+"""`rlharness list [KIND]`"""
+
+import inspect
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from rlharness.cli import VERBS
+from rlharness.cli.arguments import Parser
+from rlharness.core.errors import InputError, suggest
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser("rlharness list", description=VERBS["list"])
+    parser.add_argument("kind", nargs="?", help="algo, env, agent or backend")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    options = parser.parse_args(arguments)
+
+    from rlharness.config.schema import RunConfig
+    from rlharness.core.options import document
+    from rlharness.core.registry import KINDS, Registry
+
+    registry = Registry()
+    # A kind also answers to its hook's word, with or without the s: algorithm, environments.
+    words = {word: kind for kind in KINDS for word in (kind, KINDS[kind].hook.removeprefix("rlharness_"))}
+    words = {word.removesuffix("s"): kind for word, kind in words.items()}
+    if options.kind and (word := options.kind.lower().removesuffix("s")) not in words:
+        raise InputError(f"{options.kind} is not a kind of plugin. {suggest(options.kind, KINDS)}")
+    plugins = [
+        {
+            "kind": kind,
+            "name": entry.plugin.name,
+            "package": entry.package,
+            "version": entry.version,
+            "summary": inspect.cleandoc(entry.plugin.cls.__doc__ or "").partition("\n")[0],
+            "options": document(entry.plugin.config(), f"{kind}."),
+        }
+        for kind in ([words[word]] if options.kind else KINDS)
+        for entry in sorted(registry.entries, key=lambda entry: entry.plugin.name)
+        if entry.kind == kind
+    ]
+    if options.json:
+        print(json.dumps(plugins, indent=2, default=str))
+    else:
+        heading = "{kind}={name}  ({package} {version})  {summary}"
+        sections = [table(heading.format_map(plugin), plugin["options"]) for plugin in plugins]
+        print(
+            "\n\n".join(sections if options.kind else [*sections, table("Every run", document(RunConfig()))])
+        )
+    for package, why in registry.broken.items():
+        print(f"warning: {package} failed to load: {why}", file=sys.stderr)
+    return 0
+
+
+def table(heading: str, options: Any) -> str:
+    rows = {
+        f"{it['key']}={json.dumps(it['default'], separators=(',', ':'), default=str)}": it for it in options
+    }
+    return "\n".join([heading, *(f"  {setting:<34} {row['help']}" for setting, row in rows.items())])

@@ -1,0 +1,52 @@
+"""Progress on stderr: a bar on a terminal, and plain lines anywhere else."""
+
+import logging
+import sys
+from typing import Any
+
+from tqdm import tqdm
+
+LINES = 10
+SECONDS_BETWEEN_LINES = 60
+
+
+class Progress(logging.Handler):
+    """Call it with each iteration's metrics. Until it is closed, it also shows the package's log."""
+
+    def __init__(self, total_steps: int) -> None:
+        super().__init__()
+        self.total = total_steps
+        self.episode_return = "?"
+        self.printed = (0, 0.0)  # the step and the seconds of the last plain line
+        self.bar: tqdm[Any] | None = None
+        self.logger = logging.getLogger("rlharness")
+        self.logger.setLevel(logging.INFO)
+        self.logger.addHandler(self)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(record.getMessage(), sys.stderr)
+
+    def __call__(self, record: dict[str, Any]) -> None:
+        step, seconds = record["step"], max(record["seconds"], 1e-4)
+        if "episode_return" in record:
+            self.episode_return = f"{record['episode_return']:.4g}"
+        left = tqdm.format_interval(max(0, self.total - step) * seconds / max(step, 1))
+        status = f"return {self.episode_return}, {step / seconds:,.0f} steps/s, {left} left"
+        if sys.stderr.isatty():
+            if self.bar is None:
+                layout = "{percentage:3.0f}%|{bar}| {n:,} steps{postfix}"
+                self.bar = tqdm(total=self.total, bar_format=layout, dynamic_ncols=True, leave=False)
+            self.bar.set_postfix_str(status, refresh=False)
+            self.bar.update(min(step, self.total) - self.bar.n)
+        elif (
+            step * LINES // self.total > self.printed[0] * LINES // self.total
+            or seconds > self.printed[1] + SECONDS_BETWEEN_LINES
+        ):
+            self.printed = step, seconds
+            print(f"step {step:,} of {self.total:,}: {status}", file=sys.stderr)
+
+    def close(self) -> None:
+        self.logger.removeHandler(self)
+        if self.bar is not None:
+            self.bar.close()
+        super().close()

@@ -1,0 +1,109 @@
+"""Composes a config with Hydra, from the plugins' defaults, conf/, a preset and the overrides."""
+
+import copy
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import hydra
+import yaml
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from rlharness.config.overrides import Rewriter, quoted
+from rlharness.config.schema import Config, RunConfig, parse_config
+from rlharness.core import tree
+from rlharness.core.errors import InputError, suggest
+from rlharness.core.options import to_plain
+from rlharness.core.registry import KINDS, Registry
+
+# A wheel holds conf/ inside the package, and a checkout beside it.
+PACKAGE = Path(__file__).resolve().parents[1]
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
+
+
+def compose(
+    overrides: Sequence[str], registry: Registry, config_dir: Path | None = None, config_name: str = "config"
+) -> Config:
+    folders = search_path(config_dir, config_name := config_name.removesuffix(".yaml"))
+    extra = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]" for folder in folders[1:]]
+    groups = find_groups(folders, registry)
+
+    def load(overrides: list[str]) -> tuple[DictConfig, dict[str, str]]:
+        composed = hydra.compose(config_name, [*extra, *overrides], return_hydra_config=True)
+        OmegaConf.set_struct(composed, False)
+        return composed, dict(composed.pop("hydra").runtime.choices)
+
+    try:
+        with own_hydra(folders[0], registry):
+            rewriter = Rewriter(registry, groups, [*KINDS, "preset"] if folders[0] == CONF else load([])[1])
+            strict = [part for override in overrides for part in rewriter.rewrite(override)]
+            composed, choices = load(strict)
+            if (
+                choices.get("preset") == "auto"
+                and (preset := preset_for(composed, choices)) in groups["preset"]
+            ):
+                composed, _ = load([*strict, f"preset={preset}"])
+            return parse_config(resolved(composed), registry)
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
+        cause = " ".join(str(error.__cause__ or error).partition("\n\n")[0].split())
+        raise InputError(f"the config cannot be composed. {cause}") from error
+
+
+def search_path(config_dir: Path | None, config_name: str) -> list[Path]:
+    """The folders to read, starting with the one that holds the primary config."""
+    if config_dir is not None and not config_dir.is_dir():
+        raise InputError(f"--config-dir {config_dir} is not a folder.")
+    folders = [CONF] if config_dir is None else [config_dir.resolve(), CONF]
+    folders.sort(key=lambda folder: not (folder / f"{config_name}.yaml").is_file())
+    if not (folders[0] / f"{config_name}.yaml").is_file():
+        names = [file.stem for folder in folders for file in folder.glob("*.yaml")]
+        raise InputError(f"--config-name {config_name} is not known. {suggest(config_name, names)}")
+    return folders
+
+
+def find_groups(folders: Sequence[Path], registry: Registry) -> dict[str, list[str]]:
+    groups = {kind: registry.names(kind) for kind in KINDS} | {"preset": ["auto", "none"]}
+    for file in sorted(file for folder in folders for file in folder.glob("*/*.yaml")):
+        groups.setdefault(file.parent.name, []).append(file.stem)
+    return groups
+
+
+def preset_for(composed: DictConfig, choices: dict[str, str]) -> str:
+    env = choices.get("env")
+    return f"{choices.get('algo')}_{OmegaConf.select(composed, 'env.id') if env == 'gym' else env}"
+
+
+def resolved(composed: DictConfig) -> Any:
+    """Plain values. One key may refer to another, but a resolver could read the process's environment."""
+    for key, value in tree.named(OmegaConf.to_container(composed)).items():
+        if re.search(r"\$\{[^}]*:|\$\{[^}]*\$\{", str(value)):
+            raise InputError(f"{key} calls a resolver. Only references such as ${{seed}} are allowed.")
+    return OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+
+
+@contextmanager
+def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
+    """Hydra's state is global, and the caller may be a Hydra application itself, so it is put back."""
+    store, current = ConfigStore.instance(), GlobalHydra.instance()
+    repo, running = store.repo, current.hydra
+    store.repo = {
+        name: copy.copy(repo[name]) for name in ("hydra", "_dummy_empty_config_.yaml") if name in repo
+    }
+    current.clear()
+    try:
+        store.store("defaults", to_plain(RunConfig()))
+        for name in ("auto", "none"):
+            store.store(name, {}, group="preset", package="_global_")
+        for entry in registry.entries:
+            node = {"name": entry.plugin.name} | to_plain(entry.plugin.config())
+            store.store(entry.plugin.name, node, group=entry.kind)
+        with hydra.initialize_config_dir(str(folder), version_base="1.3"):
+            yield
+    finally:
+        store.repo, GlobalHydra.instance().hydra = repo, running

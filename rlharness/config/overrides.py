@@ -1,0 +1,91 @@
+"""Rewrites overrides, as people type them, in Hydra's strict grammar."""
+
+import itertools
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import get_type_hints
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException
+
+from rlharness.core.errors import InputError
+from rlharness.core.registry import Registry
+
+FORM = re.compile(r"(?P<prefix>\+{0,2})(?P<key>[A-Za-z_][\w./@-]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
+
+
+class Rewriter:
+    """`groups` holds the choices of each config group, and `chosen` the groups that have a default."""
+
+    def __init__(
+        self, registry: Registry, groups: Mapping[str, Sequence[str]], chosen: Collection[str]
+    ) -> None:
+        self.registry, self.groups, self.chosen = registry, groups, chosen
+        self.text_keys = {"run_dir"} | {
+            f"{entry.kind}.{name}"
+            for entry in registry.entries
+            for name, kind in get_type_hints(entry.plugin.config).items()
+            if kind in (str, str | None)
+        }
+
+    def rewrite(self, override: str) -> list[str]:
+        if override.startswith("~"):
+            return [override]
+        _, key, value = split(override)
+        if key.partition(".")[0].partition("/")[0] == "hydra":
+            hint = " Use run_dir." if key.endswith(".dir") else ""
+            raise InputError(f"{key} has no effect, because Hydra only composes the config.{hint}")
+        if (group := "env" if key == "eval.env" else key) in self.groups:
+            return self.choose(group, key, value.strip("'\""))
+        # The schema refuses unknown keys, with or without a +, and with a better message than Hydra's.
+        return [f"++{key}={value if self.parses_as_meant(key, value) else quoted(value)}"]
+
+    def choose(self, group: str, key: str, name: str) -> list[str]:
+        choices = list(self.groups[group])
+        target = group if key == group else f"{group}@{key}"
+        target = target if target in self.chosen else f"+{target}"
+        if matches := [choice for choice in choices if choice.casefold() == name.casefold()]:
+            return [f"{target}={name if name in matches else matches[0]}"]
+        if group == "env" and re.search(r"-v\d+$|:", name, re.IGNORECASE):
+            return [f"{target}=gym", f"++{key}.id={quoted(name)}"]
+        raise self.registry.unknown(key, name, choices)
+
+    def parses_as_meant(self, key: str, value: str) -> bool:
+        """Whether Hydra's reading will do. It takes 2027_01_02 for a number, and a,b for a sweep."""
+        parsed = hydra_reading(value)
+        if parsed is None or parsed.is_sweep_override():
+            return False
+        return key.removeprefix("eval.") not in self.text_keys or value.startswith(("'", '"'))
+
+
+def split(override: str) -> tuple[str, str, str]:
+    if not (match := FORM.fullmatch(override)):
+        raise InputError(f"'{override}' is not of the form key=value, as in algo=ppo.")
+    return match["prefix"], match["key"], match["value"]
+
+
+def quoted(value: str) -> str:
+    return QuotedString(value, Quote.single).with_quotes()
+
+
+def hydra_reading(value: str) -> Override | None:
+    try:
+        return OverridesParser.create().parse_overrides([f"key={value}"])[0]
+    except HydraException:
+        return None
+
+
+def expand(overrides: Sequence[str]) -> list[list[str]]:
+    """The overrides of each run of a sweep such as `algo=pg,ppo seed=range(3)`."""
+
+    def values(override: str) -> list[str]:
+        head, _, value = override.partition("=")
+        parsed = hydra_reading(value)
+        if parsed is None or not parsed.is_sweep_override() or head.lstrip("+") == "run_dir":
+            return [override]
+        if not (parsed.is_choice_sweep() or parsed.is_range_sweep()):
+            raise InputError(f"{override} is not a list of values or a range(...).")
+        return [f"{head}={one}" for one in parsed.sweep_string_iterator()]
+
+    return [list(run) for run in itertools.product(*map(values, overrides))]

@@ -1,0 +1,118 @@
+"""What a config holds, and its plain form, which is what config.yaml stores."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from rlharness.core.errors import InputError, suggest
+from rlharness.core.options import document, option, parse, to_plain
+from rlharness.core.registry import KINDS, Entry, Registry
+
+
+@dataclass(frozen=True)
+class CheckpointConfig:
+    every: int | None = option(
+        None, at_least=0, help="Steps between saves. null: a minute. 0: at the end only."
+    )
+    keep: int = option(3, at_least=1, help="How many of the newest checkpoints stay.")
+
+
+@dataclass(frozen=True)
+class EvalConfig:
+    every: int = option(0, at_least=0, help="Steps between evaluations. 0: at the end only.")
+    episodes: int = option(20, at_least=1, help="Episodes in one evaluation.")
+    max_steps: int = option(
+        30_000, at_least=1, help="Cut episodes here, if the environment has no time limit."
+    )
+    env: dict[str, Any] = option({}, help="What differs from env: eval.env=NAME, or eval.env.OPTION=VALUE.")
+
+
+@dataclass(frozen=True)
+class FingerprintConfig:
+    every: int = option(10, at_least=1, help="Iterations between two lines of fingerprints.jsonl.")
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    seed: int = option(0, at_least=0, help="The root of every random stream.")
+    total_steps: int = option(
+        100_000, at_least=1, help="Stop at the first iteration that ends at or past this."
+    )
+    schedule_steps: int | None = option(None, at_least=1, help="Where schedules end. null: at total_steps.")
+    run_dir: str | None = option(None, help="The run's folder. null: a new one in outputs/.")
+    checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
+    eval: EvalConfig = field(default_factory=EvalConfig)
+    fingerprint: FingerprintConfig = field(default_factory=FingerprintConfig)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A plugin, with values for its options."""
+
+    entry: Entry
+    options: Any
+
+    @property
+    def name(self) -> str:
+        return self.entry.plugin.name
+
+    @property
+    def cls(self) -> Any:
+        return self.entry.plugin.cls
+
+
+@dataclass(frozen=True)
+class Config:
+    run: RunConfig
+    algo: Choice
+    env: Choice
+    agent: Choice
+    backend: Choice
+    eval_env: Choice
+
+    @property
+    def schedule_steps(self) -> int:
+        return self.run.schedule_steps or self.run.total_steps
+
+    @property
+    def choices(self) -> dict[str, Choice]:
+        return {kind: getattr(self, kind) for kind in KINDS}
+
+    def with_run(self, **changes: Any) -> "Config":
+        return dataclasses.replace(self, run=dataclasses.replace(self.run, **changes))
+
+    def to_yaml(self) -> str:
+        plugins = {kind: {"name": it.name} | to_plain(it.options) for kind, it in self.choices.items()}
+        return yaml.safe_dump(to_plain(self.run) | plugins, sort_keys=False, allow_unicode=True)
+
+
+def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
+    choices = {kind: parse_choice(kind, kind, values.get(kind), registry) for kind in KINDS}
+    known = [row["key"] for row in document(RunConfig())]
+    known += [row["key"] for kind in KINDS for row in document(choices[kind].options, f"{kind}.")]
+    sections = {key.partition(".")[0] for key in known}
+    for key in values.keys() - sections - KINDS.keys():
+        if fuller := [full for full in known if full.endswith(f".{key}")]:
+            raise InputError(f"{key} is not an option. Did you mean {' or '.join(fuller)}?")
+        raise InputError(f"{key} is not an option. {suggest(str(key), [*sections, *known, 'preset'])}")
+    run = parse(RunConfig, {key: value for key, value in values.items() if key not in KINDS})
+    eval_env = run.eval.env if "name" in run.eval.env else merged(values["env"], run.eval.env)
+    return Config(run, **choices, eval_env=parse_choice("env", "eval.env", eval_env, registry))
+
+
+def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Choice:
+    if not isinstance(values, Mapping) or "name" not in values:
+        example = f"{section}: {{name: {registry.names(kind)[0]}}}"
+        raise InputError(f"{section} must be a section that names its plugin, as in {example}.")
+    entry = registry.find(kind, str(values["name"]))
+    options = {key: value for key, value in values.items() if key != "name"}
+    return Choice(entry, parse(entry.plugin.config, options, section, entry.plugin.name))
+
+
+def merged(base: Any, changes: Any) -> Any:
+    if isinstance(base, Mapping) and isinstance(changes, Mapping):
+        return {**base, **{key: merged(base.get(key), value) for key, value in changes.items()}}
+    return changes

@@ -1,0 +1,45 @@
+"""Makes the choices that a config leaves open, from the config alone, so that they can be frozen."""
+
+import dataclasses
+
+from rlharness.config.schema import Config
+from rlharness.core.algorithm import Rollouts
+from rlharness.core.errors import InputError
+
+# What compiling saves on a call, and what a cold cache costs, as measured for small networks.
+SAVED_PER_STEP = 100e-6
+SAVED_PER_UPDATE = 700e-6
+BUILD_SECONDS = 45
+
+
+def settle(config: Config) -> tuple[Config, str]:
+    """The config with `schedule_steps` and `backend.compile` fixed, and the mode and its reason in words."""
+    compile, mode = decide(config)
+    backend = dataclasses.replace(
+        config.backend, options=dataclasses.replace(config.backend.options, compile=compile)
+    )
+    return dataclasses.replace(config, backend=backend).with_run(schedule_steps=config.schedule_steps), mode
+
+
+def decide(config: Config) -> tuple[bool, str]:
+    wish = config.backend.options.compile
+    if wish is False:
+        return False, "eager"
+    if wish == "auto" and seconds_saved(config) < BUILD_SECONDS:
+        return False, "eager, as the run is too short to repay compiling"
+    undeclared = [kind for kind in ("algo", "agent") if not config.choices[kind].cls.compiles]
+    reasons = [f"{kind}={config.choices[kind].name} does not declare that it compiles" for kind in undeclared]
+    obstacle = reasons[0] if reasons else config.backend.cls.compile_obstacle()
+    if obstacle is None:
+        return True, "compiled" if wish is True else "compiled, as the run is long enough to repay it"
+    if wish is True:
+        raise InputError(f"backend.compile=true cannot be met: {obstacle}. Use backend.compile=false.")
+    return False, f"eager, as {obstacle}"
+
+
+def seconds_saved(config: Config) -> float:
+    plan, rows = config.algo.cls.plan(config.algo.options), config.env.options.num_envs
+    minibatch = (
+        min(plan.minibatch_size, plan.steps * rows) if isinstance(plan, Rollouts) else plan.minibatch_size
+    )
+    return config.schedule_steps * (SAVED_PER_STEP / rows + SAVED_PER_UPDATE * plan.epochs / minibatch)

@@ -1,0 +1,1 @@
+"""Model files, and the checks that they pass before they are published."""

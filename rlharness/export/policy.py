@@ -1,0 +1,46 @@
+"""An agent behind the inputs and outputs of a model file."""
+
+import torch
+from torch import Tensor, nn
+
+from rlharness.core import tree
+from rlharness.core.agent import Agent
+from rlharness.core.tree import Batch
+
+
+def inputs_of(transitions: Batch) -> Batch:
+    """What a model file takes. Only an agent with memory needs to know where episodes start."""
+    return {
+        name: transitions[name]
+        for name in (("obs", "state", "is_first") if transitions["state"] else ("obs",))
+    }
+
+
+def outputs_of(transitions: Batch) -> Batch:
+    """What a model file must return."""
+    return {
+        "actions": transitions["env_action"],
+        "next_state": transitions["next_state"],
+        **transitions["extra"],
+    }
+
+
+class Policy(nn.Module):
+    """The greedy policy, from flat tensors to flat tensors. `sample` shows their structure."""
+
+    def __init__(self, agent: Agent, sample: Batch) -> None:
+        super().__init__()
+        self.agent = agent
+        # Two rows, because a tracer takes a batch axis of one to be fixed.
+        example = tree.apply(lambda leaf: leaf[[0, -1]], sample)
+        self.structure = inputs_of(example)
+        self.inputs, self.outputs = tree.named(self.structure), tree.named(outputs_of(example))
+        self.eval()
+
+    def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
+        given, head = tree.rebuild(self.structure, iter(tensors)), self.agent.head
+        is_first = given.get("is_first", tensors[0].new_zeros(tensors[0].shape[0], dtype=torch.bool))
+        params, next_state = self.agent(given["obs"], given.get("state", {}), is_first, {})
+        acted = {"env_action": head.to_env(head.mode(params)), "next_state": next_state}
+        outputs = tree.named(outputs_of(acted | {"extra": head.extra_outputs(params)}))
+        return tuple(outputs[name] for name in self.outputs)

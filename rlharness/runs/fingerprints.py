@@ -1,0 +1,59 @@
+"""Digests of what a run has seen and learned, in parts, so that a difference can be traced."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlharness.core import tree
+from rlharness.core.algorithm import Optimizer
+from rlharness.core.modules import registered
+from rlharness.core.tree import Batch
+from rlharness.runs.state import stateful_objects
+
+
+def digest(start: str, tensors: Iterable[Tensor]) -> str:
+    hasher = hashlib.sha256(start.encode())
+    for tensor in tensors:
+        exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
+        hasher.update(np.ascontiguousarray(exact.numpy(force=True)).data)
+    return hasher.hexdigest()
+
+
+def combine(parts: Mapping[str, str]) -> str:
+    """The one fingerprint that stands for all the parts."""
+    return digest(" ".join(parts[name] for name in sorted(parts)), [])[:32]
+
+
+class Fingerprinter(nn.Module):
+    """Each rollout is chained onto the digests of those before, so how often they are read has no effect."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.chains = dict.fromkeys(("observations", "rewards", "actions"), "")
+
+    def add(self, rollout: Batch) -> None:
+        ends = (rollout["terminated"] | rollout["truncated"]).flatten().nonzero()[:, 0]
+        last_obs = [leaf.flatten(0, 1).index_select(0, ends) for leaf in tree.leaves(rollout["next_obs"])]
+        seen = {
+            "observations": [*tree.leaves(rollout["obs"]), *last_obs],
+            "rewards": [rollout[name] for name in ("reward", "terminated", "truncated")],
+            "actions": tree.leaves(rollout["env_action"]),
+        }
+        self.chains = {name: digest(chain, seen[name])[:32] for name, chain in self.chains.items()}
+
+    def parts(self, algorithm: nn.Module) -> dict[str, str]:
+        ours = [module for module in algorithm.modules() if isinstance(module, Optimizer)]
+        theirs = [
+            item for item in stateful_objects(algorithm).values() if isinstance(item, torch.optim.Optimizer)
+        ]
+        optimizer = [buffer for module in ours for buffer in module.buffers()]
+        for item in theirs:
+            optimizer += [
+                leaf for leaf in tree.leaves(item.state_dict()["state"]) if isinstance(leaf, Tensor)
+            ]
+        taken = set(map(id, optimizer))
+        weights = [tensor for tensor in registered(algorithm).values() if id(tensor) not in taken]
+        return self.chains | {"weights": digest("", weights)[:32], "optimizer": digest("", optimizer)[:32]}

@@ -1,0 +1,1 @@
+"""From a config to a finished run: assembly, the one loop, evaluation and the closing checks."""

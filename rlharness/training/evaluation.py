@@ -1,0 +1,95 @@
+"""Scores a policy, acting greedily, on environments and a copy of the weights that training never sees."""
+
+import math
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from rlharness.config.schema import EvalConfig
+from rlharness.core import tree
+from rlharness.core.algorithm import Algorithm
+from rlharness.core.backend import Backend
+from rlharness.core.environment import Environment
+from rlharness.core.errors import RunError
+from rlharness.core.streams import Streams
+from rlharness.core.tree import Batch, Tree
+from rlharness.runs import state
+from rlharness.training.actor import Actor, Player
+from rlharness.training.scoreboard import Scoreboard
+
+MAX_ROWS = 50
+SAMPLE_ROWS = 501
+
+
+def rows_for(episodes: int) -> int:
+    """Each row plays one episode a round, so that short episodes cannot crowd out long ones."""
+    return math.ceil(episodes / math.ceil(episodes / MAX_ROWS))
+
+
+class GreedyPlayer(Player):
+    def choose(self, params: Tree, noise: Tree) -> Batch:
+        head = self.algorithm.agent.head
+        return {"action": head.mode(params), "extra": head.extra_outputs(params)}
+
+    def act(self, seen: Batch) -> Batch:
+        return {**super().act(seen), "next_state": tree.apply(torch.clone, self.memory())}
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: dict[str, Any]
+    sample: Batch  # transitions as they were played, drawn evenly from all episodes
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    algorithm: Algorithm
+    new_environment: Callable[[], Environment]
+    backend: Backend
+    streams: Streams
+    config: EvalConfig
+
+    def evaluate(self, trainer_state: state.State) -> Evaluation:
+        """Every call meets the same episodes, so that scores differ only by the policy."""
+        state.restore(self.algorithm, state.below(trainer_state, "algorithm"))
+        self.algorithm.eval()
+        episodes: list[np.ndarray] = []
+        cut, reservoir = 0, Reservoir(self.streams.generator("sample"))
+        with self.backend.activated(), closing(self.new_environment()) as env:
+            rows, generator = env.task.num_envs, self.streams.generator("play")
+            actor = Actor(env, GreedyPlayer(self.algorithm, rows, self.backend.device), self.backend)
+            for played in range(0, self.config.episodes, rows):
+                actor.reset(generator, restart=False)
+                scoreboard, wanted = Scoreboard(rows), min(rows, self.config.episodes - played)
+                for rollout in actor.finish_episodes(env.task.time_limit or self.config.max_steps, generator):
+                    for flag in ("valid", "terminated", "truncated"):
+                        rollout[flag][:, wanted:] = False
+                    episodes.append(scoreboard.add(rollout))
+                    reservoir.add(rollout)
+                episodes.append(scoreboard.running[scoreboard.running[:, 1] > 0])
+                cut += len(episodes[-1])
+        returns, lengths = np.concatenate(episodes).T
+        if not np.isfinite(returns).all():
+            raise RunError("a reward during evaluation is NaN or infinite.")
+        score = {"mean": returns.mean(), "std": returns.std(), "min": returns.min(), "max": returns.max()}
+        counts = {"episodes": len(returns), "length": float(lengths.mean()), "cut_short": cut}
+        return Evaluation({name: float(value) for name, value in score.items()} | counts, reservoir.rows)
+
+
+class Reservoir:
+    """A uniform sample of bounded size: each transition draws a lot, and the lowest lots stay."""
+
+    def __init__(self, generator: torch.Generator) -> None:
+        self.generator = generator
+        self.rows: Batch = {}
+
+    def add(self, rollout: Batch) -> None:
+        rows = tree.apply(lambda leaf: leaf[rollout["valid"]], rollout)
+        rows["lot"] = torch.rand(len(rows["valid"]), generator=self.generator)
+        rows = tree.join([self.rows, rows], torch.cat) if self.rows else rows
+        kept = rows["lot"].argsort()[:SAMPLE_ROWS]
+        self.rows = tree.apply(lambda leaf: leaf[kept], rows)

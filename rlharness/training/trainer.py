@@ -1,0 +1,108 @@
+"""One iteration: collect, prepare, learn, record."""
+
+import math
+
+import torch
+from torch import nn
+
+from rlharness.core import tree
+from rlharness.core.algorithm import Algorithm, Episodes
+from rlharness.core.backend import Backend
+from rlharness.core.environment import Environment
+from rlharness.core.errors import InputError, RunError
+from rlharness.core.streams import Streams
+from rlharness.core.tree import Batch
+from rlharness.runs.fingerprints import Fingerprinter
+from rlharness.training.actor import Actor, Player
+from rlharness.training.minibatches import minibatches
+from rlharness.training.scoreboard import Scoreboard
+
+AGENT_INPUTS = ("obs", "is_first", "state", "info", "valid")
+
+
+class Trainer(nn.Module):
+    """Holds the whole state of a run, so that a checkpoint is a capture of this module."""
+
+    def __init__(
+        self, algorithm: Algorithm, env: Environment, backend: Backend, streams: Streams, schedule_steps: int
+    ) -> None:
+        super().__init__()
+        task = env.task
+        self.algorithm = algorithm
+        self.actor = Actor(env, Player(algorithm, task.num_envs, backend.device), backend)
+        self.scoreboard = Scoreboard(task.num_envs)
+        self.fingerprinter = Fingerprinter()
+        self.iteration = self.steps = 0
+
+        self.backend, self.streams, self.schedule_steps = backend, streams, schedule_steps
+        self.plan = algorithm.plan(algorithm.config)
+        self.episodic = isinstance(self.plan, Episodes)
+        self.max_steps = (task.time_limit or 0) if isinstance(self.plan, Episodes) else self.plan.steps
+        if not self.max_steps:
+            raise InputError(
+                f"{type(algorithm).__name__} learns from whole episodes, but {task.name} has no time limit. "
+                "Set one, as in env.max_episode_steps=500."
+            )
+        # Whole episodes give a rollout of another length each time, and a build has one shape.
+        self.prepare = algorithm.prepare if self.episodic else backend.once(algorithm.prepare)
+        self.learn = backend.repeat(algorithm.learn)
+        self.actor.reset(streams.generator("start", device=backend.device), restart=not self.episodic)
+
+    def iterate(self) -> dict[str, float]:
+        """Returns the iteration's metrics."""
+        self.algorithm.schedule(min(1.0, self.steps / self.schedule_steps))
+        rollout = self.collect()
+        learned = self.update(rollout)
+        if broken := [name for name, value in learned.items() if not math.isfinite(value)]:
+            raise RunError(f"{culprit(rollout) or broken[0]} is NaN or infinite.")
+
+        self.fingerprinter.add(rollout)
+        self.iteration += 1
+        self.steps += int(rollout["valid"].sum())
+        episodes = self.scoreboard.add(rollout)
+        metrics: dict[str, float] = {
+            "step": self.steps,
+            "iteration": self.iteration,
+            "episodes": len(episodes),
+        }
+        if len(episodes):
+            metrics["episode_return"], metrics["episode_length"] = episodes.mean(0).tolist()
+        return metrics | learned
+
+    def collect(self) -> Batch:
+        generator = self.draw("collect")
+        self.algorithm.eval()
+        if not self.episodic:
+            return self.actor.collect(self.max_steps, generator)
+        rollout = tree.join(list(self.actor.finish_episodes(self.max_steps, generator)), torch.cat)
+        self.actor.reset(generator, restart=False)
+        return rollout
+
+    def update(self, rollout: Batch) -> dict[str, float]:
+        generator = self.draw("learn")
+        with torch.no_grad():
+            data = {name: rollout[name] for name in AGENT_INPUTS} | self.prepare(rollout)
+        self.algorithm.train()
+        groups = minibatches(data, self.plan, self.max_steps, generator)
+        metrics = tree.join([self.learn(group) for group in groups], torch.cat)
+        # Only now, so that learning saw observations just as the collecting policy did.
+        with torch.no_grad():
+            self.algorithm.agent.update_normalizers(rollout["obs"], rollout["valid"])
+        return {name: float(values.detach().float().mean()) for name, values in tree.named(metrics).items()}
+
+    def draw(self, purpose: str) -> torch.Generator:
+        """This iteration's stream for a purpose. The global generators are set to one of their own."""
+        self.streams.seed_globals(purpose, self.iteration)
+        return self.streams.generator(purpose, self.iteration, device=self.backend.device)
+
+    def fingerprint(self) -> dict[str, str]:
+        return self.fingerprinter.parts(self.algorithm)
+
+    def close(self) -> None:
+        self.actor.env.close()
+
+
+def culprit(rollout: Batch) -> str | None:
+    """The first thing from the environment that is not a finite number."""
+    given = tree.named({name: rollout[name] for name in ("obs", "next_obs", "reward")})
+    return next((f"the environment's {name}" for name in given if not given[name].isfinite().all()), None)
