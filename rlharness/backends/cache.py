@@ -9,7 +9,7 @@ from pathlib import Path
 import platformdirs
 import torch
 
-from rlharness.backends import native
+from rlharness.backends import native, rewrites
 from rlharness.core import machine
 
 
@@ -21,7 +21,7 @@ def path(name: str, text: str, device: torch.device) -> Path:
     """The file for a recorded step. A seed or a learning rate is in no recording, so it changes nothing."""
     key = (
         text,
-        Path(native.__file__).read_bytes(),
+        [Path(module.__file__ or "").read_bytes() for module in (native, rewrites)],
         torch.__version__,
         compiler_version(),
         machine.hardware(device),

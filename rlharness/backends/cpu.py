@@ -2,7 +2,7 @@ import shutil
 
 from rlharness.backends import native
 from rlharness.backends.compiled import CompiledStep
-from rlharness.core.backend import Backend, Step
+from rlharness.core.backend import Backend, Step, repeat_eagerly
 
 
 class CPU(Backend):
@@ -16,4 +16,6 @@ class CPU(Backend):
         return CompiledStep(step, self, looped=False) if self.config.compile else super().once(step)
 
     def repeat(self, step: Step) -> Step:
-        return CompiledStep(step, self, looped=True) if self.config.compile else super().repeat(step)
+        if self.config.compile and native.can_loop(self.device):
+            return CompiledStep(step, self, looped=True)
+        return repeat_eagerly(self.once(step))

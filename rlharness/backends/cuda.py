@@ -3,7 +3,7 @@ import os
 import torch
 
 from rlharness.backends.cpu import CPU
-from rlharness.core.backend import BackendConfig, Step, repeat_eagerly
+from rlharness.core.backend import BackendConfig
 from rlharness.core.errors import InputError
 
 
@@ -25,7 +25,3 @@ class CUDA(CPU):
         from torch.utils.cpp_extension import CUDA_HOME
 
         return super().compile_obstacle() or (None if CUDA_HOME else "no CUDA toolkit was found")
-
-    def repeat(self, step: Step) -> Step:
-        # The native loop reads its counter at every pass, which would make the host wait for the GPU.
-        return repeat_eagerly(self.once(step))

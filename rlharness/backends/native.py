@@ -13,6 +13,7 @@ from torch import Tensor, fx, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from rlharness.backends.rewrites import Replay
 from rlharness.core.errors import RunError
 
 aten = torch.ops.aten
@@ -90,27 +91,14 @@ def is_integer_indexing(op: Any, args: Any) -> bool:
     return op is aten.index.Tensor and all(index is None or index.dtype != torch.bool for index in args[1])
 
 
-def fast_tanh(x: Tensor) -> Tensor:
-    """A fitted ratio of polynomials, within 4e-7 of tanh, and several times faster than torch's on a CPU."""
-    x = x.clamp(-8.5, 8.5)
-    z = x * x
-    above = (((1.433303392e-08 * z + 2.129939135e-05) * z + 0.003537078977) * z + 0.1341585982) * z + 1
-    below = (((8.171892178e-07 * z + 0.0003353773077) * z + 0.02603449271) * z + 0.4674918607) * z + 1
-    return (x * above / below).clamp(-1, 1)
-
-
-class Replay(fx.Interpreter):
-    """Runs a recorded graph, with faster forms of some operators."""
-
-    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
-        if target is aten.tanh.default and args[0].dtype == torch.float32 and args[0].device.type == "cpu":
-            return fast_tanh(args[0])
-        return super().call_function(target, args, kwargs)
-
-
 def single(graph: fx.Graph) -> Function:
     """One pass through a graph. No result shares memory with an argument."""
     return lambda *arguments: [result.clone() for result in Replay(nn.Module(), graph=graph).run(*arguments)]
+
+
+def can_loop(device: torch.device) -> bool:
+    """Whether `looped` is known to build. Inductor in torch 2.11 fails on a loop that has results."""
+    return device.type == "cpu" and torch.__version__ >= "2.13"
 
 
 def looped(graph: fx.Graph, stacked: Sequence[int], written: Sequence[int]) -> Function:

@@ -47,7 +47,7 @@ class Backend:
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Apply the process-wide settings that the bits depend on, and put the old ones back after."""
-        settings = [
+        settings: list[tuple[Any, Any, Any]] = [
             (torch.get_num_threads, torch.set_num_threads, self.config.threads),
             (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
             (torch.is_grad_enabled, torch.set_grad_enabled, True),
@@ -78,7 +78,12 @@ class Backend:
 
 
 def repeat_eagerly(step: Step) -> Step:
-    return lambda inputs: tree.join([step(item) for item in tree.unbind(inputs)])
+    def repeated(inputs: Tree) -> Tree:
+        # In blocks, because thousands of small live tensors set off full garbage collections.
+        blocks = [tree.join(list(map(step, tree.unbind(block)))) for block in tree.split(inputs, 64)]
+        return blocks[0] if len(blocks) == 1 else tree.join(blocks, torch.cat)
+
+    return repeated
 
 
 def attribute(owner: object, name: str, value: Any) -> tuple[Any, Any, Any]:

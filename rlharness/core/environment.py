@@ -35,7 +35,7 @@ class Task:
 class Environment(nn.Module, ABC):
     """Every tensor that goes in or out has one row for each episode.
 
-    A returned tensor is kept by the caller, so later steps must not write to it.
+    A returned tensor is kept by the caller, so neither side may write to it.
     """
 
     compiles: ClassVar[bool] = False

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 BOUNDS = {"above": operator.gt, "at least": operator.ge, "at most": operator.le, "below": operator.lt}
 WORDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", NoneType: "null"}
-SPELLINGS = {
+SPELLINGS: dict[type, dict[str, Any]] = {
     bool: {"true": True, "yes": True, "on": True, "1": True}
     | {"false": False, "no": False, "off": False, "0": False},
     NoneType: {"null": None, "none": None},

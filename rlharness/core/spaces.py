@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from rlharness.core.errors import InputError, RunError
+from rlharness.core.modules import dotted
 from rlharness.core.tree import Tree
 
 Space: TypeAlias = spaces.Space[Any]
@@ -26,7 +27,7 @@ class Layout:
             return {str(key): self._visit(item, (*path, key)) for key, item in items}
         if not isinstance(space, LEAVES):
             raise InputError(
-                f"{dotted(path)} is a {type(space).__name__} space, which has no fixed tensor form. "
+                f"{dotted('obs', *path)} is a {type(space).__name__} space, which has no fixed tensor form. "
                 "Drop or encode it with a Gymnasium wrapper."
             )
         self.leaves.append((path, space, tensor_dtype(space)))
@@ -41,13 +42,11 @@ class Layout:
                 value = value[key]
             array = np.array(value, dtype)
             if array.shape != space.shape:
-                raise RunError(f"{dotted(path)} has shape {array.shape}, but its space says {space.shape}.")
+                raise RunError(
+                    f"{dotted('obs', *path)} has shape {array.shape}, but its space says {space.shape}."
+                )
             arrays.append(array)
         return arrays
-
-
-def dotted(path: tuple[Any, ...]) -> str:
-    return ".".join(map(str, ("obs", *path)))
 
 
 def tensor_dtype(space: Space) -> np.dtype[Any]:

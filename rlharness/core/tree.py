@@ -33,9 +33,12 @@ def named(tree: Tree, name: str = "") -> dict[str, Any]:
 
 def rebuild(like: Tree, values: Iterator[Any]) -> Tree:
     """A tree with the structure of `like`, whose leaves are taken from `values`."""
-    if isinstance(like, dict):
-        return {key: rebuild(item, values) for key, item in like.items()}
-    return next(values)
+    if not isinstance(like, dict):
+        return next(values)
+    built = {}  # a plain loop, because this runs several times at each step of a Gymnasium environment
+    for key, item in like.items():
+        built[key] = rebuild(item, values) if isinstance(item, dict) else next(values)
+    return built
 
 
 def join(trees: Sequence[Tree], combine: Callable[[Any], Any] = torch.stack) -> Tree:
@@ -47,8 +50,17 @@ def join(trees: Sequence[Tree], combine: Callable[[Any], Any] = torch.stack) -> 
 
 def unbind(tree: Tree) -> Iterator[Tree]:
     """One tree for each index of the first axis."""
-    for row in zip(*[leaf.unbind() for leaf in leaves(tree)], strict=True):
-        yield rebuild(tree, iter(row))
+    return cut(tree, Tensor.unbind)
+
+
+def split(tree: Tree, size: int) -> Iterator[Tree]:
+    """One tree for each `size` indices of the first axis."""
+    return cut(tree, lambda leaf: leaf.split(size))
+
+
+def cut(tree: Tree, into_pieces: Callable[[Tensor], Sequence[Tensor]]) -> Iterator[Tree]:
+    for pieces in zip(*map(into_pieces, leaves(tree)), strict=True):
+        yield rebuild(tree, iter(pieces))
 
 
 def where(rows: Tensor, chosen: Tree, other: Tree) -> Tree:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -48,29 +48,34 @@ class Gym(Environment):
         self.device, self.restart = noise.device, restart
         for row in self.rows:
             row.start()
+        self.obs = self.observations()
 
     def observe(self) -> Batch:
-        return {"obs": self.observations(), "is_first": self.tensor([not row.actions for row in self.rows])}
+        return {
+            "obs": self.obs,
+            "is_first": flags(tuple([not row.actions for row in self.rows]), self.device),
+        }
 
     def step(self, action: Tensor, noise: Tensor) -> Batch:
         space = self.task.action_space
         expect_shape((len(self.rows), *(space.shape or ())), action=action)
-        valid = [row.running for row in self.rows]
+        valid = tuple([row.running for row in self.rows])
         outcomes = [
             row.step(one) if row.running else (0.0, False, False)
             for row, one in zip(self.rows, split_actions(action.cpu().numpy(), space), strict=True)
         ]
         reward, terminated, truncated = zip(*outcomes, strict=True)
-        next_obs = self.observations()
-        for row in self.rows:
-            if self.restart and not row.running:
+        next_obs = self.obs = self.observations()
+        if self.restart and (ended := [row for row in self.rows if not row.running]):
+            for row in ended:
                 row.start()
+            self.obs = self.observations()
         return {
             "next_obs": next_obs,
             "reward": self.tensor(reward, np.float32),
-            "terminated": self.tensor(terminated),
-            "truncated": self.tensor(truncated),
-            "valid": self.tensor(valid),
+            "terminated": flags(terminated, self.device),
+            "truncated": flags(truncated, self.device),
+            "valid": flags(valid, self.device),
         }
 
     def observations(self) -> Tree:
@@ -78,8 +83,7 @@ class Gym(Environment):
         return tree.rebuild(self.rows[0].layout.tree, map(self.tensor, columns))
 
     def tensor(self, values: Sequence[Any], dtype: Any = None) -> Tensor:
-        tensor = torch.from_numpy(np.array(values, dtype))
-        return tensor if self.device.type == "cpu" else tensor.to(self.device)
+        return torch.from_numpy(np.array(values, dtype)).to(self.device)
 
     def get_extra_state(self) -> list[dict[str, Any]]:
         return [row.state_dict() for row in self.rows]
@@ -91,3 +95,9 @@ class Gym(Environment):
     def close(self) -> None:
         for row in self.rows:
             row.env.close()
+
+
+@lru_cache(maxsize=64)
+def flags(values: tuple[bool, ...], device: torch.device) -> Tensor:
+    """Most steps have the flags of the step before, and making a tensor costs as much as a small step."""
+    return torch.from_numpy(np.array(values)).to(device)

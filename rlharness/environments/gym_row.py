@@ -51,9 +51,9 @@ class GymRow:
         obs, reward, terminated, truncated, _ = self.env.step(
             action.copy() if isinstance(action, np.ndarray) else action
         )
-        if np.size(reward) != 1:
-            raise RunError(f"the reward must be one number, but has shape {np.shape(reward)}.")
-        outcome = np.asarray(reward).item(), bool(terminated), bool(truncated)
+        if (number := np.asarray(reward)).size != 1:
+            raise RunError(f"the reward must be one number, but has shape {number.shape}.")
+        outcome = number.item(), bool(terminated), bool(truncated)
         self.running = not (terminated or truncated)
         self.digest.update(struct.pack("d??", *outcome))
         self.see(obs)

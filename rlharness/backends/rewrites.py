@@ -1,0 +1,49 @@
+"""Faster forms of some float32 operators on a CPU, which a build uses in their place.
+
+Each choice follows from shapes alone, never from timing, so that every build gives the same bits.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+
+aten = torch.ops.aten
+
+TINY = 4096  # multiplications below which a library call costs more than the product
+NARROW = 16
+
+
+def tanh(x: Tensor) -> Tensor:
+    """A fitted ratio of polynomials, within 4e-7 of tanh."""
+    x = x.clamp(-8.5, 8.5)
+    z = x * x
+    above = (((1.433303392e-08 * z + 2.129939135e-05) * z + 0.003537078977) * z + 0.1341585982) * z + 1
+    below = (((8.171892178e-07 * z + 0.0003353773077) * z + 0.02603449271) * z + 0.4674918607) * z + 1
+    return (x * above / below).clamp(-1, 1)
+
+
+def product(left: Tensor, right: Tensor) -> Tensor:
+    (rows, inner), columns = left.shape, right.shape[1]
+    size = rows * inner * columns
+    if size <= TINY:
+        return (left[:, :, None] * right).sum(1)
+    if columns < NARROW <= rows and not left.is_contiguous():  # the gradient of a first layer
+        return (right.T @ left.T).T.contiguous()
+    return left @ right
+
+
+def affine(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
+    return product(left, right) + bias
+
+
+FASTER = {aten.tanh.default: tanh, aten.mm.default: product, aten.addmm.default: affine}
+
+
+class Replay(fx.Interpreter):
+    """Runs a recorded graph with the faster forms."""
+
+    def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
+        if target in FASTER and not kwargs and args[0].dtype == torch.float32 and args[0].is_cpu:
+            return FASTER[target](*args)  # type: ignore[operator]
+        return super().call_function(target, args, kwargs)
