@@ -11,6 +11,7 @@ import hydra
 import yaml
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -48,7 +49,9 @@ def compose(
                 choices.get("preset") == "auto"
                 and (preset := preset_for(composed, choices)) in groups["preset"]
             ):
-                composed, _ = load([*strict, f"preset={preset}"])
+                bare, (composed, _) = composed, load([*strict, f"preset={preset}"])
+                # A preset is chosen whatever the agent, which may lack some of the options that it sets.
+                composed.agent = OmegaConf.masked_copy(composed.agent, list(bare.agent))
             return parse_config(resolved(composed), registry)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
         cause = " ".join(str(error.__cause__ or error).partition("\n\n")[0].split())
@@ -90,6 +93,7 @@ def resolved(composed: DictConfig) -> Any:
 @contextmanager
 def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
     """Hydra's state is global, and the caller may be a Hydra application itself, so it is put back."""
+    Plugins.instance()  # stores Hydra's own configs, only once, and so not in the borrowed store
     store, current = ConfigStore.instance(), GlobalHydra.instance()
     repo, running = store.repo, current.hydra
     store.repo = {

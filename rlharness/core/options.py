@@ -64,6 +64,8 @@ def parse_value(kind: Any, value: Any, key: str, bounds: Mapping[str, float]) ->
     except (ValueError, ArithmeticError):
         match = nearest(str(value), get_args(kind)) if get_origin(kind) is Literal else None
         hint = f" Did you mean {key}={match}?" if match else ""
+        if isinstance(value, str) and "," in value and get_origin(kind) not in (tuple, list):
+            hint = " To run each of several values, add -m."
         raise InputError(f"{key} must be {spell(kind)}, not {value!r}.{hint}") from None
     for item in result if isinstance(result, tuple | list) else [result]:
         if item is not None and not all(BOUNDS[word](item, limit) for word, limit in bounds.items()):

@@ -1,0 +1,10 @@
+# @package _global_
+total_steps: 200000
+env:
+  num_envs: 16
+algo:
+  lr: 0.002
+  lr_final_share: 0
+  rollout_steps: 128
+  minibatch_size: 256
+  epochs: 6

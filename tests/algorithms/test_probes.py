@@ -1,0 +1,96 @@
+"""Tiny environments whose right values are known, so that a wrong discount or bootstrap shows."""
+
+import math
+
+import pytest
+import torch
+
+from rlharness import RunError
+from support import finished, lines_of, trainer_of
+
+PPO = (
+    "algo=ppo",
+    "algo.rollout_steps=12",
+    "algo.epochs=4",
+    "algo.lr=0.01",
+    "env.num_envs=8",
+    "agent.hidden=[16]",
+)
+PG = ("algo=pg", "algo.lr=0.02", "env.num_envs=96", "agent.hidden=[16]")
+RAW = ("algo.gamma=0.5", "algo.normalize_reward=false")
+
+
+def learned_values(*overrides):
+    trainer = trainer_of(*PPO, *RAW, "algo.lr_final_share=0", "total_steps=6000", *overrides)
+    while trainer.steps < 6000:
+        trainer.iterate()
+    return trainer.algorithm.critic(torch.arange(3)).tolist()
+
+
+def test_the_critic_learns_discounted_values_up_to_termination():
+    assert learned_values("env=chain") == pytest.approx([1.75, 1.5, 1], abs=0.02)
+
+
+def test_the_critic_learns_the_endless_value_when_episodes_are_only_truncated():
+    assert learned_values("env=still")[0] == pytest.approx(2, abs=0.02)
+
+
+@pytest.mark.parametrize(("ends", "last"), [(True, 1), (False, 1 + 0.5 * 30)])
+def test_truncation_bootstraps_from_last_obs(ends, last):
+    trainer = trainer_of(*PPO, *RAW, "algo.gae_lambda=1", "env=chain", f"env.ends={ends}")
+    trainer.algorithm.critic.forward = lambda obs: 10.0 * obs  # the state after a reset would give 0
+    target = trainer.algorithm.prepare(trainer.collect())["target"]
+    assert target[:6, 0].tolist() == [1.5 + last / 4, 1 + last / 2, last] * 2
+
+
+def test_pg_discounts_whole_episodes():
+    trainer = trainer_of(*PG, "env=chain", "algo.gamma=0.5", "algo.normalize_returns=false")
+    assert trainer.algorithm.prepare(trainer.collect())["return"][:, 0].tolist() == [1.75, 1.5, 1]
+
+
+def test_the_ppo_loss_clips_only_the_side_that_would_gain():
+    trainer = trainer_of(*PPO, "env=chain", "algo.normalize_advantages=false")
+    batch = {"obs": torch.zeros(1, 5, dtype=torch.int64), "is_first": torch.ones(1, 5, dtype=torch.bool)}
+    batch |= {"state": {}, "info": {}, "action": batch["obs"], "valid": torch.arange(5)[None] < 4}
+    ratio, advantage = torch.tensor([[2, 2, 0.5, 0.5, 9]]), torch.tensor([[1.0, -1, 1, -1, 9]])
+    with torch.no_grad():
+        log_prob = trainer.algorithm.agent.unroll(batch)[..., 0] - ratio.log()
+        target = trainer.algorithm.critic(batch["obs"]) + 3
+    metrics = trainer.algorithm.learn(
+        batch | {"log_prob": log_prob, "advantage": advantage, "target": target}
+    )
+    assert metrics["policy_loss"].item() == pytest.approx(-(1.2 - 2 + 0.5 - 0.8) / 4, abs=1e-5)
+    assert metrics["value_loss"].item() == pytest.approx(9)
+    assert metrics["entropy"].item() == pytest.approx(math.log(2), abs=1e-3)
+
+
+def test_schedules_end_at_schedule_steps_and_then_hold():
+    trainer = trainer_of(*PPO, "schedule_steps=192", "algo.lr_final_share=0.5", "algo.clip_final_share=0.25")
+    seen = []
+    for _ in range(4):
+        trainer.iterate()
+        seen += [trainer.algorithm.optimizer.lr.item(), trainer.algorithm.clip.item()]
+    assert seen == pytest.approx([0.01, 0.2, 0.0075, 0.125, 0.005, 0.05, 0.005, 0.05])
+
+
+@pytest.mark.parametrize("algo", [PG, PPO], ids=["pg", "ppo"])
+@pytest.mark.parametrize(
+    ("task", "at_least"), [(["env=match"], 1), (["env=aim"], -0.05), (["env=recall", "agent=recurrent"], 1)]
+)
+def test_the_policy_learns_the_best_action(algo, task, at_least):
+    run = finished(*algo, *task, "total_steps=12000", "algo.lr_final_share=0")
+    assert run.result["eval"]["mean"] >= at_least
+    assert lines_of(run.dir / "metrics.jsonl")[0]["episode_return"] < at_least - 0.2
+
+
+def test_a_column_of_rewards_is_refused():
+    with pytest.raises(RunError, match=r"reward has shape \[8, 1\], but must have shape \[8\]"):
+        trainer_of(*PPO, "env=columnreward").iterate()
+
+
+@pytest.mark.parametrize("env", ["cartpole", "CartPole-v1"])
+def test_a_column_of_actions_is_refused(env):
+    trainer = trainer_of(*PPO, "preset=none", f"env={env}")
+    trainer.algorithm.explore = lambda params, noise: {"action": params.argmax(-1, keepdim=True)}
+    with pytest.raises(RunError, match=r"action has shape \[8, 1\], but must have shape \[8\]"):
+        trainer.iterate()

@@ -1,0 +1,83 @@
+import gymnasium
+import numpy as np
+import pytest
+import torch
+
+from rlharness import RunError, Streams
+from rlharness.environments.gym import Gym, GymConfig
+from rlharness.runs import state
+from support import TINY_PG, TINY_PPO, finished, run_of
+
+TOY = "env=gym_toys:Toy-v0"
+
+
+def started(env_id="CartPole-v1", seed=0, **kwargs):
+    env = Gym(GymConfig(2, id=env_id, kwargs=kwargs), Streams(seed))
+    env.reset(torch.empty(2, 0), restart=True)
+    return env
+
+
+def play(env, steps):
+    return [env.step(torch.zeros(2, dtype=torch.int64), None) | env.observe() for _ in range(steps)]
+
+
+def test_the_last_observation_is_kept_and_no_filler_step_follows():
+    reference, steps = gymnasium.make("CartPole-v1"), iter(play(started(), 30))
+    reference.reset(seed=Streams(0, 0).seed("episode", 0))
+    terminated = False
+    while not terminated:
+        (obs, _, terminated, _, _), ours = reference.step(0), next(steps)
+        np.testing.assert_array_equal(ours["next_obs"][0], obs)
+        assert ours["terminated"][0] == ours["is_first"][0] == terminated
+    np.testing.assert_array_equal(ours["obs"][0], reference.reset(seed=Streams(0, 0).seed("episode", 1))[0])
+    assert next(steps)["reward"][0] == 1
+
+
+def test_rows_of_neighbouring_seeds_differ():
+    assert len({tuple(row.tolist()) for seed in (0, 1) for row in started(seed=seed).observe()["obs"]}) == 4
+
+
+@pytest.mark.parametrize("fault", [None, "globals"])
+def test_a_replay_restores_the_middle_of_an_episode(fault):
+    live, restored = (started("gym_toys:Toy-v0", fault=fault) for _ in range(2))
+    play(live, 37)
+    state.restore(restored, state.capture(live))
+    torch.testing.assert_close(play(restored, 30), play(live, 30), atol=0, rtol=0)
+
+
+def test_an_environment_that_does_not_replay_is_named():
+    live, restored = (started("gym_toys:Toy-v0", fault="clock") for _ in range(2))
+    play(live, 3)
+    with pytest.raises(RunError, match="Toy gave other results"):
+        state.restore(restored, state.capture(live))
+
+
+@pytest.mark.parametrize("algo", [TINY_PG, TINY_PPO], ids=["pg", "ppo"])
+@pytest.mark.parametrize(
+    "kwargs",
+    [
+        "{obs:scalar,action:matrix}",
+        "{obs:image,action:scalar}",
+        "{obs:discrete,fault:column}",
+        "{obs:nested}",
+    ],
+)
+def test_any_space_trains_restores_and_exports(algo, kwargs):
+    checks = finished(*algo, TOY, f"env.kwargs={kwargs}").result["checks"]
+    assert {name for name in checks if checks[name]["passed"]} == {"restore", "onnx", "torchscript"}
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [
+        ("shape", "obs has shape (3,), but its space says (2,)"),
+        ("vector", "the reward must be one number"),
+        ("nan", "the environment's reward is NaN"),
+        ("crash", "ZeroDivisionError: the simulator broke"),
+    ],
+)
+def test_a_faulty_environment_stops_the_run_with_the_cause_and_the_step(fault, cause):
+    run = run_of(*TINY_PPO, TOY, f"env.kwargs={{fault:{fault},after:40}}", "checkpoint.every=1")
+    assert run.result["status"] == "failed"
+    assert run.result["error"].startswith(f"after step 128, {cause}")
+    assert (run.dir / "checkpoints/step-000000000128.safetensors").exists()

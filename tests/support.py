@@ -1,0 +1,56 @@
+"""Short ways for tests to build and run things, with the toy plugins registered."""
+
+import functools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import toys
+from rlharness.config.compose import compose
+from rlharness.config.settle import settle
+from rlharness.core.registry import Registry
+from rlharness.training.assembly import build_backend, build_trainer
+from rlharness.training.run import execute
+
+ROOT = Path(__file__).parents[1]
+TINY = ("preset=none", "total_steps=200", "env.num_envs=4", "agent.hidden=[8]", "eval.episodes=3")
+TINY_PPO = (*TINY, "algo=ppo", "algo.rollout_steps=16", "algo.minibatch_size=32", "algo.epochs=2")
+TINY_PG = (*TINY, "algo=pg")
+
+
+@functools.cache
+def registry_with_toys():
+    registry = Registry()
+    registry.add(toys, "toys", "0")
+    return registry
+
+
+def config_of(*overrides, **flags):
+    return compose(overrides, registry_with_toys(), **flags)
+
+
+def trainer_of(*overrides):
+    config, _ = settle(config_of(*overrides))
+    return build_trainer(config, build_backend(config))
+
+
+def run_of(*overrides):
+    return execute(config_of(*overrides), overrides)
+
+
+def finished(*overrides):
+    run = run_of(*overrides)
+    assert run.result["status"] == "finished", run.result["error"]
+    return run
+
+
+def command(*arguments, python=sys.executable, **environment):
+    """`python -m rlharness` in a process of its own."""
+    line = [python, "-m", "rlharness", *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, env=os.environ | environment)
+
+
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]

@@ -1,0 +1,85 @@
+"""The main job, installed outside the checkout. Only the heavy dependencies are borrowed from this Python."""
+
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import onnxruntime
+import pytest
+
+from support import ROOT, command
+
+
+def call(*line, cwd=None):
+    return subprocess.run(list(map(str, line)), check=True, capture_output=True, text=True, cwd=cwd).stdout
+
+
+def pip(python, *arguments):
+    call(python, "-m", "pip", *arguments, "--no-deps", "--no-index", "--no-build-isolation")
+
+
+@pytest.fixture
+def python(tmp_path):
+    call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
+    python = tmp_path / "venv/bin/python"
+    site = call(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
+    for item in Path(sysconfig.get_path("purelib")).iterdir():
+        if "rlharness" not in item.name and item.name != "__pycache__":
+            Path(site, item.name).symlink_to(item)
+    return python
+
+
+@pytest.fixture
+def source(tmp_path):
+    for name in ("rlharness", "conf"):
+        shutil.copytree(ROOT / name, tmp_path / "source" / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path / "source")
+    return tmp_path / "source"
+
+
+def score_in_gymnasium(path):
+    session, env, total = onnxruntime.InferenceSession(path), gymnasium.make("CartPole-v1"), 0.0
+    for seed in range(10):
+        (obs, _), done = env.reset(seed=seed), False
+        while not done:
+            obs, reward, *flags, _ = env.step(session.run(["actions"], {"obs": obs[np.newaxis]})[0][0])
+            total, done = total + reward, any(flags)
+    return total / 10
+
+
+def expect_the_main_job_to_work(python, algo):
+    assert "venv" in call(python, "-c", "import rlharness; print(rlharness.__file__)")
+    done = command(
+        f"algo={algo}", "env=cartpole", "run_dir=run", "--json", python=python, PATH=str(python.parent)
+    )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["eval"]["mean"] >= 475
+    assert score_in_gymnasium("run/export/policy.onnx") >= 475
+
+
+def test_from_a_wheel_with_no_compiler_and_with_the_example_plugin(python, source):
+    pip(python, "wheel", source, "--wheel-dir", "dist")
+    pip(python, "install", *Path("dist").glob("*.whl"), ROOT / "plugins/rlharness-example")
+    expect_the_main_job_to_work(python, "pg")
+
+    script = python.with_name("rlharness")
+    assert "algo=cem  (rlharness-example 0.1.0)" in call(script, "list")
+    result = json.loads(
+        call(script, "algo=cem", "env=corridor", "env.num_envs=64", "total_steps=2e4", "--json")
+    )
+    assert result["eval"]["mean"] > -7  # the best is about -4.6, and walking one way only scores -27
+
+
+def test_from_a_git_url(python, source):
+    call("git", "init", cwd=source)
+    call("git", "add", ".", cwd=source)
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+    call("git", *identity, "commit", "-m", "Add the source", cwd=source)
+    pip(python, "install", f"git+{source.as_uri()}")
+    expect_the_main_job_to_work(python, "ppo")
