@@ -1,6 +1,6 @@
 import sys
 
-from rlharness.cli import main
+from rlharness.cli.dispatch import main
 
 if __name__ == "__main__":
     sys.exit(main())

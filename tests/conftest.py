@@ -29,7 +29,7 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs the command line in this process, with the toy plugins. Returns the status, stdout and stderr."""
-    from rlharness.cli import main
+    from rlharness.cli.dispatch import main
 
     monkeypatch.setattr("rlharness.core.registry.Registry", registry_with_toys)
     monkeypatch.setattr("rlharness.training.stored.Registry", registry_with_toys)

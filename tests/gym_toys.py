@@ -50,8 +50,10 @@ class Toy(gymnasium.Env):
                 reward += random.random() + np.random.rand()
             case "clock":
                 reward += time.perf_counter() % 1
-            case "nan":
+            case "nan_reward":
                 reward = np.nan
+            case "infinite_obs":
+                obs = np.array([0, np.inf])
             case "crash":
                 raise ZeroDivisionError("the simulator broke")
             case "shape":

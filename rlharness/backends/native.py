@@ -107,6 +107,8 @@ def looped(graph: fx.Graph, stacked: Sequence[int], written: Sequence[int]) -> F
     from torch.fx.experimental.proxy_tensor import make_fx
 
     def loop(*arguments: Tensor) -> list[Tensor]:
+        if not written:  # scan needs something to carry
+            return looped(graph, stacked, [len(arguments)])(*arguments, torch.zeros(()))
         fixed = [index for index in range(len(arguments)) if index not in (*written, *stacked)]
         order = [*written, *stacked, *fixed]
         layout: list[tuple[torch.dtype, torch.Size]] = []

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlharness.cli import VERBS
 from rlharness.cli.arguments import Parser
+from rlharness.cli.dispatch import VERBS
 from rlharness.cli.summary import score_in_words
 from rlharness.core.options import parse_value
 

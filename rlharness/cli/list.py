@@ -6,8 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from rlharness.cli import VERBS
 from rlharness.cli.arguments import Parser
+from rlharness.cli.dispatch import VERBS
 from rlharness.core.errors import InputError, suggest
 
 
@@ -19,13 +19,11 @@ def main(arguments: Sequence[str]) -> int:
 
     from rlharness.config.schema import RunConfig
     from rlharness.core.options import document
-    from rlharness.core.registry import KINDS, Registry
+    from rlharness.core.registry import KINDS, Registry, kind_called
 
     registry = Registry()
-    # A kind also answers to its hook's word, with or without the s: algorithm, environments.
-    words = {word: kind for kind in KINDS for word in (kind, KINDS[kind].hook.removeprefix("rlharness_"))}
-    words = {word.removesuffix("s"): kind for word, kind in words.items()}
-    if options.kind and (word := options.kind.lower().removesuffix("s")) not in words:
+    kinds = [kind for kind in KINDS if not options.kind or kind == kind_called(options.kind)]
+    if not kinds:
         raise InputError(f"{options.kind} is not a kind of plugin. {suggest(options.kind, KINDS)}")
     plugins = [
         {
@@ -36,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
             "summary": inspect.cleandoc(entry.plugin.cls.__doc__ or "").partition("\n")[0],
             "options": document(entry.plugin.config(), f"{kind}."),
         }
-        for kind in ([words[word]] if options.kind else KINDS)
+        for kind in kinds
         for entry in sorted(registry.entries, key=lambda entry: entry.plugin.name)
         if entry.kind == kind
     ]

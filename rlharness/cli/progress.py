@@ -35,7 +35,9 @@ class Progress(logging.Handler):
         if sys.stderr.isatty():
             if self.bar is None:
                 layout = "{percentage:3.0f}%|{bar}| {n:,} steps{postfix}"
-                self.bar = tqdm(total=self.total, bar_format=layout, dynamic_ncols=True, leave=False)
+                self.bar = tqdm(
+                    total=self.total, bar_format=layout, postfix=status, dynamic_ncols=True, leave=False
+                )
             self.bar.set_postfix_str(status, refresh=False)
             self.bar.update(min(step, self.total) - self.bar.n)
         elif (

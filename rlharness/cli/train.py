@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlharness import __version__
-from rlharness.cli import VERBS
 from rlharness.cli.arguments import Parser
+from rlharness.cli.dispatch import VERBS
 from rlharness.cli.summary import summary
 from rlharness.core.errors import InputError
 

@@ -9,7 +9,7 @@ import yaml
 
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.options import document, option, parse, to_plain
-from rlharness.core.registry import KINDS, Entry, Registry
+from rlharness.core.registry import KINDS, Entry, Registry, kind_called
 
 
 @dataclass(frozen=True)
@@ -95,8 +95,8 @@ def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
     known += [row["key"] for kind in KINDS for row in document(choices[kind].options, f"{kind}.")]
     sections = {key.partition(".")[0] for key in known}
     for key in values.keys() - sections - KINDS.keys():
-        if fuller := [full for full in known if full.endswith(f".{key}")]:
-            raise InputError(f"{key} is not an option. Did you mean {' or '.join(fuller)}?")
+        if meant := kind_called(str(key)) or " or ".join(full for full in known if full.endswith(f".{key}")):
+            raise InputError(f"{key} is not an option. Did you mean {meant}?")
         raise InputError(f"{key} is not an option. {suggest(str(key), [*sections, *known, 'preset'])}")
     run = parse(RunConfig, {key: value for key, value in values.items() if key not in KINDS})
     eval_env = run.eval.env if "name" in run.eval.env else merged(values["env"], run.eval.env)

@@ -29,6 +29,12 @@ KINDS = {
 }
 
 
+def kind_called(word: str) -> str | None:
+    """A kind also answers to its hook's word, with or without the s: algorithm, environments."""
+    plural = word.casefold().removesuffix("s") + "s"
+    return next((kind for kind in KINDS if plural in (f"{kind}s", KINDS[kind].hook.partition("_")[2])), None)
+
+
 class Entry(NamedTuple):
     kind: str
     plugin: Plugin

@@ -26,7 +26,10 @@ def save(state: State, path: Path) -> None:
     structure = json.dumps({name: encoder.encode(value, name) for name, value in state.items()})
     header = {"format": FORMAT, "sha256": checksum(structure, encoder.tensors), "state": structure}
     with published(path) as draft:
+        draft.touch()
+        usual_mode = draft.stat().st_mode
         safetensors.torch.save_file(encoder.tensors, draft, {KEY: json.dumps(header)})
+        draft.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
 
 
 def load(path: Path, device: torch.device) -> State:

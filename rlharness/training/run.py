@@ -120,6 +120,7 @@ class Experiment:
         try:
             live = trial(self.trainer)
             self.close()
+            gc.collect()  # steps refer to their owners, so only this frees the old components
             self.trainer = build_trainer(self.config, self.backend)
             state.restore(self.trainer, checkpoints.load(checkpoint, self.backend.device))
             restored = trial(self.trainer)
@@ -135,7 +136,6 @@ class Experiment:
         if hasattr(self, "trainer"):
             self.trainer.close()
             del self.trainer
-            gc.collect()
 
 
 def trial(trainer: Trainer) -> dict[str, str]:

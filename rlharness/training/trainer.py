@@ -52,9 +52,9 @@ class Trainer(nn.Module):
         """Returns the iteration's metrics."""
         self.algorithm.schedule(min(1.0, self.steps / self.schedule_steps))
         rollout = self.collect()
+        expect_finite({name: rollout[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
         learned = self.update(rollout)
-        if broken := [name for name, value in learned.items() if not math.isfinite(value)]:
-            raise RunError(f"{culprit(rollout) or broken[0]} is NaN or infinite.")
+        expect_finite(learned, "the algorithm's")
 
         self.fingerprinter.add(rollout)
         self.iteration += 1
@@ -67,7 +67,7 @@ class Trainer(nn.Module):
         }
         if len(episodes):
             metrics["episode_return"], metrics["episode_length"] = episodes.mean(0).tolist()
-        return metrics | learned
+        return metrics | {name: float(value) for name, value in learned.items()}
 
     def collect(self) -> Batch:
         generator = self.draw("collect")
@@ -78,7 +78,7 @@ class Trainer(nn.Module):
         self.actor.reset(generator, restart=False)
         return rollout
 
-    def update(self, rollout: Batch) -> dict[str, float]:
+    def update(self, rollout: Batch) -> Batch:
         generator = self.draw("learn")
         with torch.no_grad():
             data = {name: rollout[name] for name in AGENT_INPUTS} | self.prepare(rollout)
@@ -88,7 +88,7 @@ class Trainer(nn.Module):
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():
             self.algorithm.agent.update_normalizers(rollout["obs"], rollout["valid"])
-        return {name: float(values.detach().float().mean()) for name, values in tree.named(metrics).items()}
+        return {name: values.detach().float().mean() for name, values in tree.named(metrics).items()}
 
     def draw(self, purpose: str) -> torch.Generator:
         """This iteration's stream for a purpose. The global generators are set to one of their own."""
@@ -102,7 +102,7 @@ class Trainer(nn.Module):
         self.actor.env.close()
 
 
-def culprit(rollout: Batch) -> str | None:
-    """The first thing from the environment that is not a finite number."""
-    given = tree.named({name: rollout[name] for name in ("obs", "next_obs", "reward")})
-    return next((f"the environment's {name}" for name in given if not given[name].isfinite().all()), None)
+def expect_finite(tensors: Batch, whose: str) -> None:
+    for name, tensor in tree.named(tensors).items():
+        if tensor.is_floating_point() and not math.isfinite(tensor.abs().max()):
+            raise RunError(f"{whose} {name} is NaN or infinite.")

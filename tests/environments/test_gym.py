@@ -72,7 +72,8 @@ def test_any_space_trains_restores_and_exports(algo, kwargs):
     [
         ("shape", "obs has shape (3,), but its space says (2,)"),
         ("vector", "the reward must be one number"),
-        ("nan", "the environment's reward is NaN"),
+        ("nan_reward", "the environment's reward is NaN"),
+        ("infinite_obs", "the environment's obs is NaN or infinite"),
         ("crash", "ZeroDivisionError: the simulator broke"),
     ],
 )
