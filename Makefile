@@ -19,6 +19,7 @@ lint: install
 benchmark: install .venv-peers/installed
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.learning
 
 install: .venv/installed
@@ -28,9 +29,7 @@ install: .venv/installed
 	$(BIN)/pip install -r requirements.txt -e .
 	touch $@
 
-# rejax and gymnax ask for an older JAX than SBX does, and work with the newer one.
 .venv-peers/installed: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -r benchmarks/peers.txt
-	.venv-peers/bin/pip install --no-deps rejax==0.1.3 gymnax==0.0.9
 	touch $@

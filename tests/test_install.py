@@ -7,11 +7,9 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import gymnasium
-import numpy as np
-import onnxruntime
 import pytest
 
+from benchmarks.learning import score_in_gymnasium
 from support import ROOT, command
 
 
@@ -43,16 +41,6 @@ def source(tmp_path):
     return tmp_path / "source"
 
 
-def score_in_gymnasium(path):
-    session, env, total = onnxruntime.InferenceSession(path), gymnasium.make("CartPole-v1"), 0.0
-    for seed in range(10):
-        (obs, _), done = env.reset(seed=seed), False
-        while not done:
-            obs, reward, *flags, _ = env.step(session.run(["actions"], {"obs": obs[np.newaxis]})[0][0])
-            total, done = total + reward, any(flags)
-    return total / 10
-
-
 def expect_the_main_job_to_work(python, algo):
     assert "venv" in call(python, "-c", "import rlharness; print(rlharness.__file__)")
     done = command(
@@ -60,7 +48,7 @@ def expect_the_main_job_to_work(python, algo):
     )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["eval"]["mean"] >= 475
-    assert score_in_gymnasium("run/export/policy.onnx") >= 475
+    assert score_in_gymnasium("run/export/policy.onnx", "CartPole-v1", 10) >= 475
 
 
 def test_from_a_wheel_with_no_compiler_and_with_the_example_plugin(python, source):

@@ -32,6 +32,7 @@ class CompiledStep:
         self.owner: nn.Module = step.__self__  # type: ignore[attr-defined]
         self.name = f"{type(self.owner).__name__}.{step.__name__}"
         self.run: Callable[[list[Tensor]], list[Tensor]] | None = None
+        self.watched_in: object = None
 
     def __call__(self, inputs: Tree) -> Tree:
         if self.run is None:
@@ -41,8 +42,10 @@ class CompiledStep:
             except Exception as error:
                 raise self.refusal(describe(error)[:500]) from error
             self.backend.build_seconds += time.perf_counter() - started
-        if name := self.watch.changed():
-            raise self.refusal(f"{name} has changed since it was built. Keep such values in buffers")
+        if self.backend.stretch is None or self.backend.stretch is not self.watched_in:
+            if name := self.watch.changed():
+                raise self.refusal(f"{name} has changed since it was built. Keep such values in buffers")
+            self.watched_in = self.backend.stretch
         return self.call(self.run, inputs)
 
     def call(self, run: Callable[[list[Tensor]], list[Tensor]], inputs: Tree) -> Tree:

@@ -38,6 +38,7 @@ class Backend:
         self.config = config
         self.device = torch.device("cpu")
         self.build_seconds = 0.0
+        self.stretch: object = None
 
     @classmethod
     def compile_obstacle(cls) -> str | None:
@@ -67,6 +68,15 @@ class Backend:
                 stack.callback(put, get())
                 put(value)
             yield
+
+    @contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        """A stretch in which only steps touch their owners, so that a guard needs to look just once."""
+        self.stretch = object()
+        try:
+            yield
+        finally:
+            self.stretch = None
 
     def once(self, step: Step) -> Step:
         """`step`, ready to be called again and again with inputs of one shape."""

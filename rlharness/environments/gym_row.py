@@ -25,6 +25,7 @@ class GymRow:
         self.env = self.new_instance()
         self.layout = Layout(self.env.observation_space)
         self.episode = -1
+        self.may_draw_globally = not is_stock(self.env)
 
     def new_instance(self) -> gymnasium.Env[Any, Any]:
         self.streams.seed_globals("make")
@@ -46,7 +47,8 @@ class GymRow:
     def step(self, action: Any) -> tuple[float, bool, bool]:
         """The reward, `terminated` and `truncated`. The new observation is in `obs`."""
         self.actions.append(action)
-        seed_host_globals(self.globals_seed + len(self.actions))
+        if self.may_draw_globally:  # reseeding costs as much as a step of CartPole
+            seed_host_globals(self.globals_seed + len(self.actions))
         # The environment gets a copy, which it is free to clip in place.
         obs, reward, terminated, truncated, _ = self.env.step(
             action.copy() if isinstance(action, np.ndarray) else action
@@ -79,6 +81,13 @@ class GymRow:
                 "the same seed and actions. Does it read the clock, own an unseeded generator, or keep "
                 "state across resets?"
             )
+
+
+def is_stock(env: gymnasium.Env[Any, Any]) -> bool:
+    """Whether only Gymnasium's own code runs in a step. That draws from the environment's own generator."""
+    if isinstance(env, gymnasium.Wrapper):
+        return type(env).__module__ == "gymnasium.wrappers.common" and is_stock(env.env)
+    return type(env).__module__.startswith("gymnasium.envs.")
 
 
 def split_actions(actions: np.ndarray, space: gymnasium.Space[Any]) -> list[Any]:

@@ -44,7 +44,7 @@ class Player(nn.Module):
 class Actor(nn.Module):
     def __init__(self, env: Environment, player: Player, backend: Backend) -> None:
         super().__init__()
-        self.env, self.player = env, player
+        self.env, self.player, self.backend = env, player, backend
         # The backend gets as much as it could compile: whole stretches of steps, or else the policy.
         self.act = player.act if env.compiles else backend.once(player.act)
         self.play = backend.repeat(self.step) if env.compiles else repeat_eagerly(self.step)
@@ -61,7 +61,7 @@ class Actor(nn.Module):
         """A [steps, num_envs] rollout."""
         shape = (steps, self.env.task.num_envs)
         policy_noise = self.player.algorithm.noise(shape, generator)
-        with torch.no_grad():
+        with torch.no_grad(), self.backend.undisturbed():
             rollout = self.play({"policy": policy_noise, "env": self.env.noise(shape, generator)})
         flat = ("reward", "terminated", "truncated", "valid", "is_first")
         expect_shape(shape, **{name: rollout[name] for name in flat})

@@ -55,6 +55,8 @@ def test_one_build_serves_any_length_and_guards_its_inputs(tmp_path, monkeypatch
     ours.gain = 3.0
     with pytest.raises(RunError, match=r"Accumulator\.gain has changed"):
         step(inputs(2))
+    with step.backend.undisturbed(), pytest.raises(RunError, match="has changed"):
+        step(inputs(2))
 
     (file,) = tmp_path.glob("*.pt2")
     built = file.stat().st_mtime_ns

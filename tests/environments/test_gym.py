@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -5,6 +8,7 @@ import torch
 
 from rlharness import RunError, Streams
 from rlharness.environments.gym import Gym, GymConfig
+from rlharness.environments.gym_row import is_stock
 from rlharness.runs import state
 from support import TINY_PG, TINY_PPO, finished, run_of
 
@@ -43,6 +47,14 @@ def test_a_replay_restores_the_middle_of_an_episode(fault):
     play(live, 37)
     state.restore(restored, state.capture(live))
     torch.testing.assert_close(play(restored, 30), play(live, 30), atol=0, rtol=0)
+
+
+def test_gymnasiums_own_environments_leave_the_global_generators_alone():
+    sources = [file.read_text() for file in Path(gymnasium.envs.__file__).parent.rglob("*.py")]
+    assert len(sources) > 30
+    assert not any(re.search(r"np\.random\.[a-z]|^import (random|torch)", text, re.M) for text in sources)
+    env = gymnasium.make("CartPole-v1")
+    assert (is_stock(env), is_stock(gymnasium.wrappers.TransformReward(env, abs))) == (True, False)
 
 
 def test_an_environment_that_does_not_replay_is_named():

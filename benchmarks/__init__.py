@@ -1,0 +1,1 @@
+"""Timings and long learning runs. Each module prints the Markdown table that docs/performance.md shows."""

@@ -1,0 +1,53 @@
+"""Runs whole processes, and prints tables."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+ROOT = Path(__file__).parents[1]
+OURS = (sys.executable, "-m", "rlharness")
+PEER = (str(ROOT / ".venv-peers/bin/python"), "-m", "benchmarks.peer")
+ROUNDS = 3
+
+Key = TypeVar("Key", bound=Hashable)
+Value = TypeVar("Value")
+
+
+class Process(NamedTuple):
+    output: str
+    seconds: float
+    megabytes: float  # peak resident memory
+
+
+def run(*line: object, status: int = 0) -> Process:
+    """Run a command in an empty folder. It must end with `status`."""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        streams = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
+        with subprocess.Popen(list(map(str, line)), cwd=folder, env=environment, **streams) as child:
+            output = child.stdout.read()
+            _, code, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - started
+        if os.waitstatus_to_exitcode(code) != status:
+            errors.seek(0)
+            raise SystemExit(f"{line} failed:\n{errors.read()}")
+    return Process(output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def alternate(jobs: Mapping[Key, Callable[[], Value]], rounds: int = ROUNDS) -> dict[Key, list[Value]]:
+    """Each job once a round, so that a slow spell of the machine falls on all of them."""
+    results = [{key: job() for key, job in jobs.items()} for _ in range(rounds)]
+    return {key: [result[key] for result in results] for key in jobs}
+
+
+def table(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print(f"| {' | '.join(heading)} |\n{'|---' * len(heading)}|")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
