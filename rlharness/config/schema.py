@@ -32,7 +32,7 @@ class EvalConfig:
 
 @dataclass(frozen=True)
 class FingerprintConfig:
-    every: int = option(10, at_least=1, help="Iterations between two lines of fingerprints.jsonl.")
+    every: int = option(20, at_least=1, help="Iterations between two lines of fingerprints.jsonl.")
 
 
 @dataclass(frozen=True)

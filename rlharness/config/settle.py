@@ -6,10 +6,11 @@ from rlharness.config.schema import Config
 from rlharness.core.algorithm import Rollouts
 from rlharness.core.errors import InputError
 
-# What compiling saves on a call, and what a cold cache costs, as measured for small networks.
-SAVED_PER_STEP = 100e-6
-SAVED_PER_UPDATE = 700e-6
-BUILD_SECONDS = 45
+# Seconds that compiling saves on a call, and that a cold cache costs, from benchmarks/costs.py.
+SAVED_PER_ACTION = 150e-6
+SAVED_PER_ENV_STEP = 300e-6
+SAVED_PER_UPDATE = 1700e-6
+BUILD_SECONDS = 48
 
 
 def settle(config: Config) -> tuple[Config, str]:
@@ -42,4 +43,5 @@ def seconds_saved(config: Config) -> float:
     minibatch = (
         min(plan.minibatch_size, plan.steps * rows) if isinstance(plan, Rollouts) else plan.minibatch_size
     )
-    return config.schedule_steps * (SAVED_PER_STEP / rows + SAVED_PER_UPDATE * plan.epochs / minibatch)
+    per_step = SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles
+    return config.schedule_steps * (per_step / rows + SAVED_PER_UPDATE * plan.epochs / minibatch)

@@ -14,12 +14,16 @@ from rlharness.core.tree import Batch
 from rlharness.runs.state import stateful_objects
 
 
-def digest(start: str, tensors: Iterable[Tensor]) -> str:
+def digest(start: str, values: Iterable[Tensor | np.ndarray]) -> str:
     hasher = hashlib.sha256(start.encode())
-    for tensor in tensors:
-        exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
-        hasher.update(np.ascontiguousarray(exact.numpy(force=True)).data)
+    for value in values:
+        hasher.update(np.ascontiguousarray(array(value) if isinstance(value, Tensor) else value).data)
     return hasher.hexdigest()
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
+    return exact.numpy(force=True)
 
 
 def combine(parts: Mapping[str, str]) -> str:
@@ -35,14 +39,15 @@ class Fingerprinter(nn.Module):
         self.chains = dict.fromkeys(("observations", "rewards", "actions"), "")
 
     def add(self, rollout: Batch) -> None:
-        ends = (rollout["terminated"] | rollout["truncated"]).flatten().nonzero()[:, 0]
-        last_obs = [leaf.flatten(0, 1).index_select(0, ends) for leaf in tree.leaves(rollout["next_obs"])]
+        terminated, truncated = array(rollout["terminated"]), array(rollout["truncated"])
+        last_obs = [array(leaf)[terminated | truncated] for leaf in tree.leaves(rollout["next_obs"])]
         seen = {
             "observations": [*tree.leaves(rollout["obs"]), *last_obs],
-            "rewards": [rollout[name] for name in ("reward", "terminated", "truncated")],
+            "rewards": [rollout["reward"], terminated, truncated],
             "actions": tree.leaves(rollout["env_action"]),
         }
-        self.chains = {name: digest(chain, seen[name])[:32] for name, chain in self.chains.items()}
+        for name, chain in self.chains.items():
+            self.chains[name] = digest(chain, seen[name])[:32]
 
     def parts(self, algorithm: nn.Module) -> dict[str, str]:
         ours = [module for module in algorithm.modules() if isinstance(module, Optimizer)]
