@@ -5,28 +5,34 @@ BIN := .venv/bin
 
 .PHONY: run test lint install benchmark
 
-run: install
+run: .venv/installed
 	$(BIN)/python -m rlharness $(ARGS)
 
-test: install
+test: .venv/installed-dev
 	$(BIN)/python -m pytest -q -n 2
 
-lint: install
+lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-benchmark: install .venv-peers/installed
+benchmark: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.commands
 	$(BIN)/python -m benchmarks.costs
+	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.learning
+	$(BIN)/python -m benchmarks.kills
 
 install: .venv/installed
 
 .venv/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -r requirements.txt -e .
+	touch $@
+
+.venv/installed-dev: .venv/installed requirements-dev.txt
+	$(BIN)/pip install -r requirements-dev.txt
 	touch $@
 
 .venv-peers/installed: benchmarks/peers.txt

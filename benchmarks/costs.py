@@ -36,7 +36,7 @@ def seconds_in_an_iteration(name: str, compiled: bool) -> Counter[str]:
         for index in range(iterations):
             timed("all", trainer.iterate)()
             if index % config.run.fingerprint.every == 0:
-                timed("fingerprint", trainer.fingerprint)()
+                timed("fingerprint", trainer.fingerprints)()
     return spent
 
 

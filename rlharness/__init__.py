@@ -2,18 +2,19 @@
 
 import os
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
 
 # ONNX Runtime reads this when it is imported, and sends telemetry without it.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
+# Not from `typing`: until `python -m` reaches __main__, a new import could come from the working directory.
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from rlharness.api import *  # noqa: F403
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     """Load the public names on first use, so that importing the package does not import torch."""
     # `from rlharness import some_module` asks here first, and must get its answer without a cycle.
     if name[0].isupper() or name in ("hookimpl", "option", "train"):

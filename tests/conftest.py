@@ -33,6 +33,7 @@ def cli(monkeypatch, capsys):
 
     monkeypatch.setattr("rlharness.core.registry.Registry", registry_with_toys)
     monkeypatch.setattr("rlharness.training.stored.Registry", registry_with_toys)
+    monkeypatch.setattr("rlharness.training.resume.Registry", registry_with_toys)
     monkeypatch.setattr("sys.path", list(sys.path))
     monkeypatch.setattr("sys.path_hooks", list(sys.path_hooks))
 

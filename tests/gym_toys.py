@@ -4,6 +4,7 @@ import copy
 import os
 import random
 import time
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -35,6 +36,7 @@ class Toy(gymnasium.Env):
     def __init__(self, obs="float64", action="discrete", fault=None, after=0):
         self.observation_space = copy.deepcopy(OBSERVATIONS[obs])
         self.action_space, self.fault, self.after, self.steps = ACTIONS[action], fault, after, 0
+        self.own_generator = np.random.default_rng()
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -50,12 +52,21 @@ class Toy(gymnasium.Env):
                 reward += random.random() + np.random.rand()
             case "clock":
                 reward += time.perf_counter() % 1
+            case "own_generator":
+                reward += self.own_generator.random()
+            case "memory":
+                reward += self.steps
             case "nan_reward":
                 reward = np.nan
             case "infinite_obs":
                 obs = np.array([0, np.inf])
             case "crash":
                 raise ZeroDivisionError("the simulator broke")
+            case "exit":
+                os._exit(3)
+            case "hang":
+                Path(f"hanging-{os.getpid()}").touch()
+                time.sleep(100)
             case "shape":
                 obs = np.zeros(3)
             case "column":
@@ -67,5 +78,28 @@ class Toy(gymnasium.Env):
         return obs, reward, self.np_random.random() < 0.05, False, {}
 
 
+class Hooked(gymnasium.Env):
+    """Never ends, and keeps its position across resets, so that only its hooks can restore it."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+    action_space = spaces.Discrete(2)
+    position = 0.0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return [self.position], {}
+
+    def step(self, action):
+        self.position += action - self.np_random.random() + 0.01 * random.random()
+        return [self.position], -abs(self.position), False, False, {}
+
+    def state_dict(self):
+        return {"position": self.position}
+
+    def load_state_dict(self, state):
+        self.position = state["position"]
+
+
+gymnasium.register("Hooked-v0", Hooked)
 gymnasium.register("Toy-v0", Toy, max_episode_steps=25)
 gymnasium.register("Endless-v0", Toy)

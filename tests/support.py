@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,13 +12,16 @@ import toys
 from rlharness.config.compose import compose
 from rlharness.config.settle import settle
 from rlharness.core.registry import Registry
+from rlharness.runs.folder import RunFolder
 from rlharness.training.assembly import build_backend, build_trainer
-from rlharness.training.run import execute
+from rlharness.training.run import start
 
 ROOT = Path(__file__).parents[1]
 TINY = ("preset=none", "total_steps=200", "env.num_envs=4", "agent.hidden=[8]", "eval.episodes=3")
 TINY_PPO = (*TINY, "algo=ppo", "algo.rollout_steps=16", "algo.minibatch_size=32", "algo.epochs=2")
 TINY_PG = (*TINY, "algo=pg")
+KEEP_ALL = ("checkpoint.every=1", "checkpoint.keep=100")
+TOY = "env=gym_toys:Toy-v0"
 
 
 @functools.cache
@@ -37,7 +41,7 @@ def trainer_of(*overrides):
 
 
 def run_of(*overrides):
-    return execute(config_of(*overrides), overrides)
+    return start(config_of(*overrides), overrides)
 
 
 def finished(*overrides):
@@ -54,3 +58,29 @@ def command(*arguments, python=sys.executable, **environment):
 
 def lines_of(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def crashed(run, name, step):
+    """A copy of a run as a kill could have left it: with logs that reach past the checkpoint at `step`."""
+    folder = RunFolder(
+        shutil.copytree(run.dir, Path(name), ignore=shutil.ignore_patterns("export", "result.json"))
+    )
+    for later in folder.saved():
+        if later > step:
+            folder.checkpoint(later).unlink()
+    folder.metrics.write_bytes(folder.metrics.read_bytes()[:-9])
+    return folder.path
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def git(*arguments):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
+    subprocess.run(["git", *identity, *map(str, arguments)], check=True, capture_output=True)

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from benchmarks.learning import score_in_gymnasium
-from support import ROOT, command
+from support import ROOT, command, git
 
 
-def call(*line, cwd=None):
-    return subprocess.run(list(map(str, line)), check=True, capture_output=True, text=True, cwd=cwd).stdout
+def call(*line):
+    return subprocess.run(list(map(str, line)), check=True, capture_output=True, text=True).stdout
 
 
 def pip(python, *arguments):
@@ -65,9 +65,8 @@ def test_from_a_wheel_with_no_compiler_and_with_the_example_plugin(python, sourc
 
 
 def test_from_a_git_url(python, source):
-    call("git", "init", cwd=source)
-    call("git", "add", ".", cwd=source)
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false")
-    call("git", *identity, "commit", "-m", "Add the source", cwd=source)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Add the source"]):
+        git("-C", source, *arguments)
     pip(python, "install", f"git+{source.as_uri()}")
     expect_the_main_job_to_work(python, "ppo")
+    assert f"rlharness @ git+{source.as_uri()}@" in Path("run/requirements.txt").read_text()

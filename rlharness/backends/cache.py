@@ -33,5 +33,7 @@ def path(name: str, text: str, device: torch.device) -> Path:
 
 
 @functools.cache
-def compiler_version() -> bytes:
-    return subprocess.run([native.compiler(), "--version"], capture_output=True, check=True).stdout
+def compiler_version() -> str:
+    """Empty for a broken compiler, which the build will report."""
+    answer = subprocess.run([native.compiler(), "--version"], capture_output=True, text=True)
+    return answer.stdout.partition("\n")[0]

@@ -1,6 +1,7 @@
 import shutil
+from typing import Any
 
-from rlharness.backends import native
+from rlharness.backends import cache, native
 from rlharness.backends.compiled import CompiledStep
 from rlharness.core.backend import Backend, Step, repeat_eagerly
 
@@ -11,6 +12,9 @@ class CPU(Backend):
     @classmethod
     def compile_obstacle(cls) -> str | None:
         return None if shutil.which(native.compiler()) else f"{native.compiler()} is not on the PATH"
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"compiler": cache.compiler_version() if self.config.compile else None}
 
     def once(self, step: Step) -> Step:
         return CompiledStep(step, self, looped=False) if self.config.compile else super().once(step)

@@ -1,6 +1,8 @@
 import argparse
+from pathlib import Path
 from typing import NoReturn
 
+from rlharness.cli.dispatch import VERBS
 from rlharness.core.errors import InputError
 
 
@@ -9,3 +11,11 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See {self.prog} --help.")
+
+
+def run_parser(verb: str) -> Parser:
+    """For a verb that works on a run folder."""
+    parser = Parser(f"rlharness {verb}", description=VERBS[verb])
+    parser.add_argument("run", type=Path, help="a run folder")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    return parser

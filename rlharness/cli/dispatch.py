@@ -5,24 +5,29 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from pathlib import Path
 
+from rlharness.cli.findings import printable
 from rlharness.core.errors import InputError, RunError, nearest
 
 VERBS = {
     "list": "show the plugins, their packages and their options",
-    "eval": "score a run's newest checkpoint",
+    "resume": "go on with a run, or extend it, in its own folder",
+    "verify": "train a run again, and compare",
+    "diff": "show where two runs parted, and what differs in config, code and platform",
+    "eval": "score a run's checkpoint",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    sys.path.append(os.getcwd())  # noqa: PTH109  `rlharness` finds the modules that `python -m` would
     try:
-        verb = choose_verb(arguments)
-        status = import_module(f"rlharness.cli.{verb}").main(arguments)
+        verb = import_module(f"rlharness.cli.{choose_verb(arguments)}")
+        sys.path.append(str(Path.cwd()))  # for the user's own modules
+        status = verb.main(arguments)
         sys.stdout.flush()
     except (InputError, RunError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(*map(printable, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

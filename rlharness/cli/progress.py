@@ -6,6 +6,8 @@ from typing import Any
 
 from tqdm import tqdm
 
+from rlharness.cli.findings import printable
+
 LINES = 10
 SECONDS_BETWEEN_LINES = 60
 
@@ -13,9 +15,9 @@ SECONDS_BETWEEN_LINES = 60
 class Progress(logging.Handler):
     """Call it with each iteration's metrics. Until it is closed, it also shows the package's log."""
 
-    def __init__(self, total_steps: int) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.total = total_steps
+        self.total = 1
         self.episode_return = "?"
         self.printed = (0, 0.0)  # the step and the seconds of the last plain line
         self.bar: tqdm[Any] | None = None
@@ -23,8 +25,12 @@ class Progress(logging.Handler):
         self.logger.setLevel(logging.INFO)
         self.logger.addHandler(self)
 
+    def toward(self, total_steps: int) -> "Progress":
+        self.total = max(1, total_steps)
+        return self
+
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(record.getMessage(), sys.stderr)
+        tqdm.write(printable(record.getMessage()), sys.stderr)
 
     def __call__(self, record: dict[str, Any]) -> None:
         step, seconds = record["step"], max(record["seconds"], 1e-4)

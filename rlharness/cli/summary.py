@@ -1,13 +1,26 @@
 """What is printed when a run ends."""
 
+import json
 import shlex
+import sys
 from pathlib import Path
 from typing import Any
+
+from rlharness.cli.findings import printable
 
 
 def score_in_words(score: dict[str, Any]) -> str:
     cut = f" ({score['cut_short']} cut short by eval.max_steps)" if score["cut_short"] else ""
     return f"{score['mean']:.4g} ± {score['std']:.3g} over {score['episodes']} greedy episodes{cut}"
+
+
+def report(folder: Path, result: dict[str, Any], as_json: bool) -> int:
+    """Print how a run ended, and return the exit status."""
+    print(json.dumps(result | {"dir": str(folder)}) if as_json else summary(folder, result), flush=True)
+    if result["status"] == "failed":
+        print(f"error: {result['error']}", file=sys.stderr)
+        return 1
+    return 128 + result["signal"] if result["status"] == "interrupted" else 0
 
 
 def summary(folder: Path, result: dict[str, Any]) -> str:
@@ -16,6 +29,10 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
     rows = {result["status"].capitalize(): f"{result['steps']:,} steps in {speed}"}
     if result["eval"]:
         rows["Score"] = score_in_words(result["eval"])
+    if (best := result["best"]) and best["step"] != result["steps"]:
+        rows["Best checkpoint"] = ", ".join(f"{key} {round(value, 2):,}" for key, value in best.items())
+    if not result["exact"]:
+        rows["Inexact"] = "manifest.json says why"
     if result["fingerprint"]:
         rows["Fingerprint"] = result["fingerprint"]
     for name, check in result["checks"].items():
@@ -23,10 +40,12 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
             f"passed, largest error {check['max_error']:.2g}" if check["passed"] else "FAILED"
         )
     rows["Folder"] = str(shown)
-    if models := sorted(folder.glob("export/policy.*")):
+    if result["eval"] and (models := sorted(folder.glob("export/policy.*"))):
         rows["Models"] = ", ".join(str(model.relative_to(folder)) for model in models)
     if (folder / "traceback.txt").exists():
         rows["Details"] = "traceback.txt"
-    if any(folder.glob("checkpoints/step-*")):
-        rows["Next"] = f"rlharness eval {shlex.quote(str(shown))} --episodes 100"
-    return "\n".join(f"{label:<19}{text}" for label, text in rows.items())
+    verb = "eval {} --episodes 100" if result["eval"] else "resume {}"
+    rows["Next"] = "rlharness " + verb.format(
+        shlex.quote(f"./{shown}" if str(shown)[0] == "-" else str(shown))
+    )
+    return "\n".join(f"{label:<19}{printable(text)}" for label, text in rows.items())

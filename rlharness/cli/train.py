@@ -1,8 +1,6 @@
 """`rlharness [key=value ...]`"""
 
 import argparse
-import json
-import sys
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -11,7 +9,7 @@ from typing import TYPE_CHECKING
 from rlharness import __version__
 from rlharness.cli.arguments import Parser
 from rlharness.cli.dispatch import VERBS
-from rlharness.cli.summary import summary
+from rlharness.cli.summary import report
 from rlharness.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +26,7 @@ The groups are algo, env, agent, backend and preset. `rlharness list` shows thei
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    commands = "commands:\n" + "\n".join(f"  {verb:<6}{text}" for verb, text in VERBS.items())
+    commands = "commands:\n" + "\n".join(f"  {verb:<8}{text}" for verb, text in VERBS.items())
     layout = argparse.RawDescriptionHelpFormatter
     parser = Parser("rlharness", description=DESCRIPTION, epilog=commands, formatter_class=layout)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")
@@ -83,15 +81,8 @@ def numbered(config: "Config", index: int) -> "Config":
 
 def train(config: "Config", command: Sequence[str], as_json: bool) -> int:
     from rlharness.cli.progress import Progress
-    from rlharness.training.run import execute
+    from rlharness.training.run import start
 
-    with closing(Progress(config.run.total_steps)) as progress:
-        run = execute(config, command, progress)
-    print(
-        json.dumps(run.result | {"dir": str(run.dir)}) if as_json else summary(run.dir, run.result),
-        flush=True,
-    )
-    if run.result["status"] == "failed":
-        print(f"error: {run.result['error']}", file=sys.stderr)
-        return 1
-    return 128 + run.result["signal"] if run.result["status"] == "interrupted" else 0
+    with closing(Progress()) as progress:
+        run = start(config, command, progress.toward(config.run.total_steps))
+    return report(run.dir, run.result, as_json)

@@ -1,6 +1,7 @@
 """What a config holds, and its plain form, which is what config.yaml stores."""
 
 import dataclasses
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +16,9 @@ from rlharness.core.registry import KINDS, Entry, Registry, kind_called
 @dataclass(frozen=True)
 class CheckpointConfig:
     every: int | None = option(
-        None, at_least=0, help="Steps between saves. null: a minute. 0: at the end only."
+        None, at_least=0, help="Steps between saves. null: about every ten seconds. 0: at the end only."
     )
-    keep: int = option(3, at_least=1, help="How many of the newest checkpoints stay.")
+    keep: int = option(3, at_least=1, help="How many of the newest checkpoints stay, beside the best.")
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,19 @@ class Config:
     def with_run(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, run=dataclasses.replace(self.run, **changes))
 
-    def to_yaml(self) -> str:
+    def to_plain(self) -> dict[str, Any]:
         plugins = {kind: {"name": it.name} | to_plain(it.options) for kind, it in self.choices.items()}
-        return yaml.safe_dump(to_plain(self.run) | plugins, sort_keys=False, allow_unicode=True)
+        return to_plain(self.run) | plugins
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.to_plain(), sort_keys=False, allow_unicode=True)
+
+    def digests(self) -> dict[str, str]:
+        """One for each section that the bits depend on, so that an edit of a stored config.yaml shows."""
+        values = self.to_plain()
+        values["env"].pop("workers", None)
+        texts = {name: yaml.safe_dump(values[name]) for name in ("seed", "schedule_steps", *KINDS)}
+        return {name: hashlib.sha256(text.encode()).hexdigest()[:12] for name, text in texts.items()}
 
 
 def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:

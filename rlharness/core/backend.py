@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 import torch.utils.deterministic
 
-from rlharness.core import tree
+from rlharness.core import machine, tree
 from rlharness.core.options import option
 from rlharness.core.tree import Tree
 
@@ -44,6 +44,13 @@ class Backend:
     def compile_obstacle(cls) -> str | None:
         """Why this backend cannot compile on this machine, or None if it can."""
         return "this backend only runs eagerly"
+
+    def describe(self) -> dict[str, Any]:
+        """What the bits depend on, for the manifest."""
+        return machine.hardware(self.device) | {
+            "threads": self.config.threads,
+            "compile": self.config.compile,
+        }
 
     @contextmanager
     def activated(self) -> Iterator[None]:

@@ -69,5 +69,9 @@ class Environment(nn.Module, ABC):
         others has no reward, and all three flags false.
         """
 
+    def sources(self) -> dict[str, str]:
+        """The file of each module, beside the plugin's own, that the manifest should hold a digest of."""
+        return {}
+
     def close(self) -> None:
         """Release what the environment holds."""

@@ -1,4 +1,4 @@
-"""The two ways to fail that a user is told about in plain words."""
+"""The ways to fail that a user is told about in plain words."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,6 +10,14 @@ class InputError(ValueError):
 
 class RunError(RuntimeError):
     """Something went wrong after the work began. Exit status 1."""
+
+
+class ReplayError(RunError):
+    """A saved state could not be brought back exactly."""
+
+
+class DamagedError(RunError):
+    """A stored file is not as it was written."""
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:

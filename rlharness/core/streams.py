@@ -2,6 +2,8 @@
 
 import hashlib
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -38,3 +40,15 @@ def seed_host_globals(seed: int) -> None:
     # NumPy and torch expand a 32-bit seed in the same way, so they must not get the same one.
     np.random.seed(seed & 0xFFFFFFFF)
     torch.default_generator.manual_seed(~seed & 0xFFFFFFFF)
+
+
+@contextmanager
+def preserved_globals() -> Iterator[None]:
+    """Afterwards, the generators that `seed_host_globals` sets are as they were."""
+    python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+        torch.set_rng_state(cpu)

@@ -20,11 +20,16 @@ REQUIREMENTS = {
 }
 
 
+def named_modules(env_id: str) -> list[str]:
+    """The module that registers an id, unless Gymnasium does."""
+    module, _, name = env_id.rpartition(":")
+    return [module] if module else [known for start, known in PROVIDERS.items() if name.startswith(start)]
+
+
 def find_spec(env_id: str) -> EnvSpec:
     """The registration of `Name-v0`, or of `module:Name-v0` once the module is imported."""
-    module, _, name = env_id.rpartition(":")
-    module = module or next((known for start, known in PROVIDERS.items() if name.startswith(start)), "")
-    if module:
+    name = env_id.rpartition(":")[2]
+    for module in named_modules(env_id):
         try:
             importlib.import_module(module)
         except Exception as error:

@@ -1,4 +1,4 @@
-"""One Gymnasium environment, saved as the seed and actions of its running episode.
+"""One Gymnasium environment. Unless it has state hooks, it is saved as the seeds and actions of its episodes.
 
 Pickles and the simulators' own snapshots miss state in MuJoCo, Box2D and Atari. A replay does not.
 """
@@ -13,42 +13,43 @@ import numpy as np
 
 from rlharness.core.errors import RunError
 from rlharness.core.spaces import Layout
-from rlharness.core.streams import Streams, seed_host_globals
+from rlharness.core.streams import Streams, preserved_globals, seed_host_globals
+from rlharness.environments.gym_layers import Env, has_hooks, is_stock, load_snapshot, snapshot
 
 # Environments whose reset leaves traces of earlier episodes in the physics engine.
 NEW_INSTANCE_PER_EPISODE = ("gymnasium.envs.box2d.bipedal_walker",)
 
 
 class GymRow:
-    def __init__(self, make: Callable[[], gymnasium.Env[Any, Any]], streams: Streams) -> None:
+    def __init__(self, make: Callable[[], Env], streams: Streams) -> None:
         self.make, self.streams = make, streams
         self.env = self.new_instance()
         self.layout = Layout(self.env.observation_space)
+        self.is_stock, self.has_hooks = is_stock(self.env), has_hooks(self.env)
         self.episode = -1
-        self.may_draw_globally = not is_stock(self.env)
+        self.tapes: list[Tape] = []
 
-    def new_instance(self) -> gymnasium.Env[Any, Any]:
-        self.streams.seed_globals("make")
-        return self.make()
+    def new_instance(self) -> Env:
+        with preserved_globals():
+            seed_host_globals(self.streams.seed("make"))
+            return self.make()
 
     def start(self) -> None:
         """Begin the next episode."""
         if type(self.env.unwrapped).__module__ in NEW_INSTANCE_PER_EPISODE:
             self.env.close()
             self.env = self.new_instance()
-        self.episode += 1
-        self.running = True
-        self.actions: list[Any] = []
-        self.digest = hashlib.sha256()
+        self.episode, self.elapsed, self.running = self.episode + 1, 0, True
+        # The episode before is kept too. Its replay exposes what a running one is still too short to show.
+        self.tapes = [] if self.has_hooks else [*self.tapes[-1:], Tape()]
         self.globals_seed = self.streams.seed("globals", self.episode)
-        seed_host_globals(self.globals_seed)
+        self.seed_globals()
         self.see(self.env.reset(seed=self.streams.seed("episode", self.episode))[0])
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
         """The reward, `terminated` and `truncated`. The new observation is in `obs`."""
-        self.actions.append(action)
-        if self.may_draw_globally:  # reseeding costs as much as a step of CartPole
-            seed_host_globals(self.globals_seed + len(self.actions))
+        self.elapsed += 1
+        self.seed_globals()
         # The environment gets a copy, which it is free to clip in place.
         obs, reward, terminated, truncated, _ = self.env.step(
             action.copy() if isinstance(action, np.ndarray) else action
@@ -57,37 +58,67 @@ class GymRow:
             raise RunError(f"the reward must be one number, but has shape {number.shape}.")
         outcome = number.item(), bool(terminated), bool(truncated)
         self.running = not (terminated or truncated)
-        self.digest.update(struct.pack("d??", *outcome))
+        if self.tapes:
+            self.tapes[-1].actions.append(action)
+            self.tapes[-1].digest.update(struct.pack("d??", *outcome))
         self.see(obs)
         return outcome
 
+    def seed_globals(self) -> None:
+        if not self.is_stock:  # reseeding costs as much as a step of CartPole
+            seed_host_globals(self.globals_seed + self.elapsed)
+
     def see(self, obs: Any) -> None:
         self.obs = self.layout.arrays(obs)
-        for array in self.obs:
-            self.digest.update(array.tobytes())
+        if self.tapes:
+            for array in self.obs:
+                self.tapes[-1].digest.update(array.tobytes())
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"episode": self.episode, "actions": np.array(self.actions), "digest": self.digest.hexdigest()}
+    def save(self) -> dict[str, Any]:
+        if self.has_hooks:
+            position = {"elapsed": self.elapsed, "running": self.running, "obs": self.obs}
+            return {"episode": self.episode, **position, "snapshot": snapshot(self.env)}
+        tapes = [
+            {"actions": np.array(tape.actions), "digest": tape.digest.hexdigest()} for tape in self.tapes
+        ]
+        return {"episode": self.episode, "tapes": tapes}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.episode = state["episode"] - 1
+    def load(self, state: dict[str, Any]) -> None:
+        """Even if it fails, the next `start` begins an episode that the run has not seen."""
+        try:
+            if "tapes" in state:
+                self.episode, self.tapes = state["episode"] - len(state["tapes"]), []
+                for tape in state["tapes"]:
+                    self.replay(tape)
+            else:
+                self.episode = state["episode"] - 1
+                self.start()
+                load_snapshot(self.env, state["snapshot"], state["elapsed"])
+                self.elapsed, self.running, self.obs = state["elapsed"], state["running"], state["obs"]
+        except Exception:
+            self.episode, self.tapes = state["episode"], []
+            raise
+
+    def replay(self, tape: dict[str, Any]) -> None:
         self.start()
-        for action in split_actions(state["actions"], self.env.action_space):
+        for action in split_actions(tape["actions"], self.env.action_space):
             if self.running:
                 self.step(action)
-        if self.digest.hexdigest() != state["digest"]:
+        if not self.tapes:
+            raise RunError("it has gained state hooks since it was saved.")
+        if self.tapes[-1].digest.hexdigest() != tape["digest"]:
             raise RunError(
-                f"{type(self.env.unwrapped).__name__} gave other results when its episode was replayed from "
-                "the same seed and actions. Does it read the clock, own an unseeded generator, or keep "
-                "state across resets?"
+                "an episode gave other results when it was replayed from the same seed and actions. Does it "
+                "read the clock, own an unseeded generator, or keep state across resets?"
             )
 
 
-def is_stock(env: gymnasium.Env[Any, Any]) -> bool:
-    """Whether only Gymnasium's own code runs in a step. That draws from the environment's own generator."""
-    if isinstance(env, gymnasium.Wrapper):
-        return type(env).__module__ == "gymnasium.wrappers.common" and is_stock(env.env)
-    return type(env).__module__.startswith("gymnasium.envs.")
+class Tape:
+    """An episode's actions, and a digest of every observation, reward and flag that they led to."""
+
+    def __init__(self) -> None:
+        self.actions: list[Any] = []
+        self.digest = hashlib.sha256()
 
 
 def split_actions(actions: np.ndarray, space: gymnasium.Space[Any]) -> list[Any]:

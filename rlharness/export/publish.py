@@ -11,6 +11,7 @@ from rlharness.core.agent import Agent
 from rlharness.core.errors import describe
 from rlharness.core.files import published
 from rlharness.core.tree import Batch
+from rlharness.export import checksums
 from rlharness.export.formats import FORMATS, Format
 from rlharness.export.policy import Policy
 from rlharness.export.roundtrip import MismatchError, compare
@@ -32,9 +33,12 @@ def export(agent: Agent, sample: Batch, origin: dict[str, str], folder: Path) ->
                 draft.write_bytes(format.write(policy, metadata))
                 return {"passed": True, "max_error": compare(format.load(draft), sample, agent.head)}
         except Exception as error:
+            (folder / format.file).unlink(missing_ok=True)  # from before the run was extended
             size = error.error if isinstance(error, MismatchError) else None
             return {"passed": False, "max_error": size, "reason": describe(error)[:500]}
 
     # The tracers warn that they are deprecated, and of branches, which the comparison is there to catch.
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        return {name: check(format) for name, format in FORMATS.items()}
+        checks = {name: check(format) for name, format in FORMATS.items()}
+    checksums.write(folder)
+    return checks

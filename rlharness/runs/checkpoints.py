@@ -11,7 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from rlharness.core.errors import RunError, describe
+from rlharness.core.errors import DamagedError, InputError, RunError, describe
 from rlharness.core.files import published
 from rlharness.runs.fingerprints import digest
 from rlharness.runs.state import State
@@ -38,13 +38,13 @@ def load(path: Path, device: torch.device) -> State:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()[KEY])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if header["format"] > FORMAT:
-            raise RunError(f"{path} has format {header['format']}, which needs a newer rlharness.")
-        if header["sha256"] != checksum(header["state"], tensors):
-            raise RunError(f"{path} is damaged: its checksum does not match.")
+        if header["format"] <= FORMAT:
+            if header["sha256"] != checksum(header["state"], tensors):
+                raise DamagedError(f"{path} is damaged: its checksum does not match.")
+            return {name: decode(item, tensors, device) for name, item in json.loads(header["state"]).items()}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise RunError(f"{path} is damaged. {describe(error)}") from error
-    return {name: decode(value, tensors, device) for name, value in json.loads(header["state"]).items()}
+        raise DamagedError(f"{path} is damaged ({describe(error)}).") from error
+    raise InputError(f"{path} has format {header['format']}, which needs a newer rlharness.")
 
 
 def checksum(structure: str, tensors: dict[str, Tensor]) -> str:

@@ -11,6 +11,7 @@ from rlharness.core import tree
 from rlharness.core.algorithm import Optimizer
 from rlharness.core.modules import registered
 from rlharness.core.tree import Batch
+from rlharness.runs.comparison import COLLECTED, LEARNED
 from rlharness.runs.state import stateful_objects
 
 
@@ -28,7 +29,7 @@ def array(tensor: Tensor) -> np.ndarray:
 
 def combine(parts: Mapping[str, str]) -> str:
     """The one fingerprint that stands for all the parts."""
-    return digest(" ".join(parts[name] for name in sorted(parts)), [])[:32]
+    return digest(" ".join(parts[name] for name in (*COLLECTED, *LEARNED)), [])[:32]
 
 
 class Fingerprinter(nn.Module):
@@ -36,7 +37,7 @@ class Fingerprinter(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.chains = dict.fromkeys(("observations", "rewards", "actions"), "")
+        self.chains = dict.fromkeys(COLLECTED, "")
 
     def add(self, rollout: Batch) -> None:
         terminated, truncated = array(rollout["terminated"]), array(rollout["truncated"])

@@ -1,8 +1,10 @@
-"""The layout of a run folder."""
+"""The layout of a run folder, and who may write to it."""
 
 import itertools
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -11,46 +13,37 @@ from rlharness.core.errors import InputError
 from rlharness.core.files import publish
 
 FORMAT = 1
-CONTENTS = (
-    "manifest.json",
-    "config.yaml",
-    "result.json",
-    "metrics.jsonl",
-    "fingerprints.jsonl",
-    "checkpoints",
-    "export",
-)
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        (
-            self.manifest,
-            self.config,
-            self.result,
-            self.metrics,
-            self.fingerprints,
-            self.checkpoints,
-            self.export,
-        ) = (path / name for name in CONTENTS)
+        self.manifest = path / "manifest.json"  # written last of the first files: it makes the folder a run
+        self.config = path / "config.yaml"
+        self.requirements = path / "requirements.txt"
+        self.git_diff = path / "uncommitted.diff"
+        self.metrics = path / "metrics.jsonl"
+        self.fingerprints = path / "fingerprints.jsonl"
+        self.checkpoints = path / "checkpoints"
+        self.export = path / "export"
+        self.result = path / "result.json"
+        self.traceback = path / "traceback.txt"
+        self.lock = path / ".lock"
+
+    def contents(self) -> list[Path]:
+        return [entry for entry in vars(self).values() if entry != self.path]
 
     @classmethod
-    def create(cls, run_dir: str | None, label: str) -> "RunFolder":
+    @contextmanager
+    def create(cls, run_dir: str | None, label: str) -> Iterator["RunFolder"]:
         """Claim `run_dir`, or else a new folder in outputs/."""
         try:
-            if run_dir is not None:
-                return cls.vacant(run_dir).claimed()
-            name = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_.-]+', '_', label)}"
-            for suffix in itertools.chain([""], (f"-{count}" for count in itertools.count(2))):
-                try:
-                    Path("outputs", name + suffix).mkdir(parents=True)
-                    break
-                except FileExistsError:
-                    continue
-            return cls(Path("outputs", name + suffix)).claimed()
+            folder = cls.vacant(run_dir) if run_dir is not None else cls(new_folder(Path("outputs"), label))
+            folder.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(f"run_dir={run_dir or 'outputs'} cannot be made: {error.strerror}.") from error
+        with folder.locked():
+            yield cls.vacant(str(folder.path))
 
     @classmethod
     def vacant(cls, run_dir: str) -> "RunFolder":
@@ -58,34 +51,81 @@ class RunFolder:
         if not run_dir:
             raise InputError("run_dir is empty. Name a folder, or leave the option out.")
         folder = cls(Path(run_dir).expanduser())
-        if taken := [name for name in CONTENTS if (folder.path / name).exists()]:
-            raise InputError(f"run_dir={run_dir} already holds a run's {taken[0]}. Choose another folder.")
+        if folder.manifest.exists():
+            raise InputError(f"run_dir={run_dir} already holds a run. Resume it, or choose another folder.")
+        # A run that was killed before it wrote its manifest has left only these, and its lock.
+        leftovers = [folder.lock, folder.config, folder.requirements, folder.git_diff]
+        for entry in folder.contents():
+            if entry.exists() and not (folder.lock.exists() and entry in leftovers):
+                raise InputError(f"run_dir={run_dir} holds a {entry.name}, which a run would overwrite.")
         return folder
-
-    def claimed(self) -> "RunFolder":
-        self.path.mkdir(parents=True, exist_ok=True)
-        self.checkpoints.mkdir()  # of two runs that start at once, only one can do this
-        return self
 
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
         folder = cls(path)
-        try:
-            version = int(json.loads(folder.manifest.read_bytes())["format"])
-        except OSError as error:
-            raise InputError(f"{path} is not a run folder: it has no readable manifest.json.") from error
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{folder.manifest} is damaged.") from error
+        if not folder.manifest.is_file():
+            began = " It was stopped before it began: run its command again." if folder.lock.exists() else ""
+            raise InputError(f"{path} is not a run folder: it has no manifest.json.{began}")
+        version = read_json(folder.manifest).get("format")
+        if not isinstance(version, int):
+            raise InputError(f"{folder.manifest} is damaged: it has no format version.")
         if version > FORMAT:
             raise InputError(f"{path} has format {version}, which needs a newer rlharness.")
         return folder
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Be the folder's only writer. The system lets go of the lock when its process dies."""
+        import filelock
+
+        inner = [entry for part in (self.checkpoints, self.export) for entry in part.glob("*")]
+        if links := [entry for entry in (*self.contents(), *inner) if entry.is_symlink()]:
+            raise InputError(f"{links[0]} is a symbolic link, and a run writes only inside its own folder.")
+        try:
+            held = filelock.FileLock(self.lock).acquire(timeout=1)
+        except filelock.Timeout:
+            raise InputError(f"{self.path} is being written by another process.") from None
+        except OSError as error:
+            raise InputError(f"{self.path} cannot be written: {error.strerror}.") from error
+        with held:
+            yield
+
+    def remove_drafts(self) -> None:
+        """What a killed run left half written."""
+        drafts = [draft for entry in self.contents() for draft in self.path.glob(f".????????.{entry.name}")]
+        drafts += [*self.export.glob(".????????.*"), *self.checkpoints.glob(".????????.*")]
+        for draft in (*drafts, *self.checkpoints.glob(".tmp*")):  # safetensors has drafts of its own
+            draft.unlink()
+
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"step-{step:012d}.safetensors"
 
-    def saved(self) -> list[Path]:
-        """The checkpoints, oldest first."""
-        return sorted(self.checkpoints.glob("step-*.safetensors"))
+    def saved(self) -> list[int]:
+        """The steps that have a checkpoint, oldest first."""
+        files = self.checkpoints.glob(f"step-{'[0-9]' * 12}.safetensors")
+        return sorted(int(file.stem.removeprefix("step-")) for file in files)
+
+
+def new_folder(parent: Path, label: str) -> Path:
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_.-]+', '_', label)}"
+    parent.mkdir(exist_ok=True)
+    for count in itertools.count(1):
+        path = parent / (name if count == 1 else f"{name}-{count}")
+        try:
+            path.mkdir()
+            break
+        except FileExistsError:
+            continue
+    return path
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from error
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: it is not a JSON object.") from error
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,61 +1,75 @@
 """What a run was made with."""
 
-import hashlib
-import inspect
+import os
 import platform
 import subprocess
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import torch
-
-import rlharness
-from rlharness.core import machine
+from rlharness.core.backend import Backend
+from rlharness.core.files import publish
 from rlharness.core.registry import Entry
-from rlharness.runs.folder import FORMAT
+from rlharness.core.sources import source_digest, source_files
+from rlharness.runs import installation
+from rlharness.runs.folder import FORMAT, RunFolder, write_json
 
-PACKAGES = ("rlharness", "torch", "numpy", "gymnasium", "onnx", "onnxruntime", "hydra-core", "safetensors")
+# The variables that choose other kernels. The rest of the environment may hold secrets, and stays out.
+VARIABLES = (
+    *("ATEN_CPU_CAPABILITY", "MKL_CBWR", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"),
+    *("ONEDNN_DEFAULT_FPMATH_MODE", "OPENBLAS_CORETYPE", "NPY_DISABLE_CPU_FEATURES"),
+    *("CUBLAS_WORKSPACE_CONFIG", "NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"),
+)
 
 
-def describe_run(command: Sequence[str], plugins: Iterable[Entry], device: torch.device) -> dict[str, Any]:
-    package = Path(rlharness.__file__).parent
+def describe_setup(plugins: Iterable[Entry], sources: dict[str, str], backend: Backend) -> dict[str, Any]:
+    """The code and platform. `sources` are the files that the environment loads beside its plugin."""
+    packages, plugins = installation.installed(), list(dict.fromkeys(plugins))
+    files = source_files(["rlharness", *(entry.plugin.cls.__module__ for entry in plugins)]) | sources
+
+    def describe_plugin(entry: Entry) -> dict[str, Any]:
+        package, module = packages.get(installation.canonical(entry.package)), entry.plugin.cls.__module__
+        origin = {"package": entry.package, "version": entry.version, "url": package and package.url}
+        return origin | {"module": module}
+
+    system = " ".join([platform.system(), *platform.libc_ver()]).strip()
+    variables = {name: os.environ[name] for name in VARIABLES if name in os.environ}
     return {
-        "format": FORMAT,
-        "command": list(command),
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": {"python": platform.python_version()} | {name: version(name) for name in PACKAGES},
-        "source": source_digest(sorted(package.rglob("*.py"))),
-        "plugins": [describe_plugin(entry) for entry in dict.fromkeys(plugins)],
-        "git": git_state(),
-        "platform": {"system": f"{platform.system()} {platform.release()}"} | machine.hardware(device),
-        "resumes": [],
+        "versions": {"python": platform.python_version()}
+        | {name: it.version for name, it in packages.items()},
+        "plugins": {f"{entry.kind}={entry.plugin.name}": describe_plugin(entry) for entry in plugins},
+        "source": {name: source_digest(Path(files[name])) for name in sorted(files)},
+        "platform": {"system": system, **backend.describe(), "variables": variables},
     }
 
 
-def describe_plugin(entry: Entry) -> dict[str, Any]:
-    return {
-        "kind": entry.kind,
-        "name": entry.plugin.name,
-        "package": entry.package,
-        "version": entry.version,
-        "source": source_digest([Path(inspect.getfile(entry.plugin.cls))]),
+def begin(folder: RunFolder, command: Sequence[str], setup: dict[str, Any]) -> dict[str, Any]:
+    """Write the manifest of a new run, and the files that it refers to."""
+    requirements = installation.requirements(installation.installed(), platform.python_version())
+    publish(folder.requirements, requirements.encode())
+    commit = git("rev-parse", "HEAD")
+    changes = commit and git("diff", "HEAD", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
+    if changes:
+        publish(folder.git_diff, changes)
+    checkout = commit and {
+        "commit": commit.decode().strip(),
+        "diff": folder.git_diff.name if changes else None,
     }
+    start = {"format": FORMAT, "command": list(command), "started": now(), "git": checkout or None}
+    manifest = start | {"resumes": [], "inexact": [], "unresumable": None} | setup
+    write_json(folder.manifest, manifest)
+    return manifest
 
 
-def source_digest(files: Iterable[Path]) -> str:
-    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
-def git_state() -> dict[str, Any] | None:
-    """The commit of the working directory, if it is in a repository."""
+def git(*arguments: str) -> bytes:
+    """Empty if there is no git, or the working directory is in no repository."""
+    line = ["git", "--no-optional-locks", "-c", "diff.noprefix=false", *arguments]
     try:
-        commit, changes = (
-            subprocess.run(["git", "--no-optional-locks", *command], capture_output=True, check=True).stdout
-            for command in (["rev-parse", "HEAD"], ["status", "--porcelain", "--untracked-files=no"])
-        )
+        return subprocess.run(line, capture_output=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError):
-        return None
-    return {"commit": commit.decode().strip(), "dirty": bool(changes)}
+        return b""

@@ -4,6 +4,7 @@ import copy
 import random
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,8 +48,9 @@ def restore(root: nn.Module, state: State) -> None:
             overwrite(old, value, path)  # an optimiser may hold it
         else:
             setattr(modules[prefix], name, copy.deepcopy(value))
-    for path, (_, put) in access.items():
-        put(copy.deepcopy(state[path]))
+    with ExitStack() as stack:  # all are called, in order, even if an environment fails to replay
+        for path, (_, put) in reversed(access.items()):
+            stack.callback(put, copy.deepcopy(state[path]))
 
 
 def below(state: State, name: str) -> State:

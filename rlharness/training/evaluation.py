@@ -53,9 +53,9 @@ class Evaluator:
     streams: Streams
     config: EvalConfig
 
-    def evaluate(self, trainer_state: state.State) -> Evaluation:
+    def evaluate(self, algorithm_state: state.State) -> Evaluation:
         """Every call meets the same episodes, so that scores differ only by the policy."""
-        state.restore(self.algorithm, state.below(trainer_state, "algorithm"))
+        state.restore(self.algorithm, algorithm_state)
         self.algorithm.eval()
         episodes: list[np.ndarray] = []
         cut, reservoir = 0, Reservoir(self.streams.generator("sample"))

@@ -1,106 +1,97 @@
 """The one loop: iterate, and between iterations log, evaluate and save."""
 
-import json
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any, TextIO
+from contextlib import closing, contextmanager
+from typing import Any
 
 from rlharness.config.schema import RunConfig
-from rlharness.runs import checkpoints, state
+from rlharness.runs import logs, state
 from rlharness.runs.folder import RunFolder
+from rlharness.runs.shelf import Shelf
 from rlharness.training.evaluation import Evaluator
+from rlharness.training.signals import Signals
 from rlharness.training.trainer import Trainer
 
 Watcher = Callable[[dict[str, Any]], None]
 
-SECONDS_BETWEEN_SAVES = 60
+SECONDS_BETWEEN_SAVES = 10
+SAVING_SHARE = 0.02  # of the time, which spaces slow saves further apart
 
 
-@dataclass
 class Loop:
-    config: RunConfig
-    folder: RunFolder
-    evaluator: Evaluator
-    watch: Watcher
-    steps: int = 0
-    seconds: float = 0.0  # of training: without compiling and evaluation
-    stopped_by: int | None = None  # a signal
+    """It goes on from what the folder's logs hold, which for a new run is nothing."""
 
-    def run(self, trainer: Trainer) -> None:
+    def __init__(self, config: RunConfig, folder: RunFolder, evaluator: Evaluator, watch: Watcher) -> None:
+        self.config, self.folder, self.evaluator, self.watch = config, folder, evaluator, watch
+        self.shelf = Shelf(folder, config.checkpoint.keep, evaluates=config.eval.every > 0)
+        self.signals = Signals()
+        self.steps, self.seconds = 0, 0.0  # seconds of training: without compiling and evaluation
+        for line in logs.read(folder.metrics):
+            self.seconds = line.get("seconds", self.seconds)
+        self.next_save = self.seconds + SECONDS_BETWEEN_SAVES
+
+    def run(self, trainer: Trainer, after_first_save: Callable[[], None]) -> None:
         """Train to `total_steps`, or until a signal, and save."""
+        self.steps = trainer.steps
         with (
-            self.deferred_signals(),
-            self.folder.metrics.open("a", buffering=1) as metrics,
-            self.folder.fingerprints.open("a", buffering=1) as fingerprints,
+            self.signals.deferred(),
+            closing(logs.Log(self.folder.metrics)) as self.metrics,
+            closing(logs.Log(self.folder.fingerprints)) as self.fingerprints,
         ):
-            last_save = time.perf_counter()
-            self.log_fingerprint(trainer, fingerprints)
-            while trainer.steps < self.config.total_steps and not self.stopped_by:
+            if trainer.iteration == 0:
+                self.fingerprints.write(trainer.fingerprints())
+            pending = [after_first_save]
+            while self.goes_on(trainer):
                 before = trainer.steps
-                with self.timed(trainer):
-                    record: dict[str, Any] = trainer.iterate()
-                    self.steps = trainer.steps
-                if crossed(self.config.eval.every, before, trainer.steps):
-                    score = self.evaluator.evaluate(state.capture(trainer)).score
-                    record |= {"eval_mean": score["mean"], "eval_std": score["std"]}
-                with self.timed(trainer):
-                    record["seconds"] = round(self.seconds, 4)
-                    metrics.write(json.dumps(record) + "\n")
-                    self.log_fingerprint(trainer, fingerprints)
-                    self.watch(record)
-                    if self.save_is_due(before, time.perf_counter() - last_save):
+                self.iterate(trainer)
+                if self.goes_on(trainer) and self.save_is_due(before):
+                    with self.timed(trainer):
                         self.save(trainer)
-                        last_save = time.perf_counter()
+                    while pending:
+                        pending.pop()()
             self.save(trainer)
 
-    def log_fingerprint(self, trainer: Trainer, file: TextIO) -> None:
-        if trainer.iteration % self.config.fingerprint.every == 0:
-            position = {"step": trainer.steps, "iteration": trainer.iteration}
-            file.write(json.dumps(position | trainer.fingerprint()) + "\n")
+    def goes_on(self, trainer: Trainer) -> bool:
+        return trainer.steps < self.config.total_steps and not self.signals.received
 
-    def save_is_due(self, steps_before: int, seconds_since: float) -> bool:
+    def iterate(self, trainer: Trainer) -> None:
+        before = trainer.steps
+        with self.timed(trainer):
+            line: logs.Line = trainer.iterate()
+            self.steps = trainer.steps
+        if crossed(self.config.eval.every, before, trainer.steps):
+            score = self.evaluator.evaluate(state.capture(trainer.algorithm)).score
+            line |= {"eval_mean": score["mean"], "eval_std": score["std"]}
+        with self.timed(trainer):
+            line["seconds"] = round(self.seconds, 4)
+            self.metrics.write(line)
+            if trainer.iteration % self.config.fingerprint.every == 0:
+                self.fingerprints.write(trainer.fingerprints())
+            self.shelf.note(line)
+            self.watch(line)
+
+    def save_is_due(self, steps_before: int) -> bool:
         every = self.config.checkpoint.every
-        return (
-            seconds_since >= SECONDS_BETWEEN_SAVES
-            if every is None
-            else crossed(every, steps_before, self.steps)
-        )
+        if every != 0 and self.config.eval.every and self.shelf.is_new_best():
+            return True
+        return self.seconds >= self.next_save if every is None else crossed(every, steps_before, self.steps)
 
     def save(self, trainer: Trainer) -> None:
-        checkpoints.save(state.capture(trainer), self.folder.checkpoint(trainer.steps))
-        for old in self.folder.saved()[: -self.config.checkpoint.keep]:
-            old.unlink()
+        started = time.perf_counter()
+        # After a power cut, the logs must reach at least as far as the checkpoint.
+        self.metrics.sync()
+        self.fingerprints.sync()
+        self.shelf.add(state.capture(trainer), trainer.steps)
+        self.next_save = self.seconds + max(
+            SECONDS_BETWEEN_SAVES, (time.perf_counter() - started) / SAVING_SHARE
+        )
 
     @contextmanager
     def timed(self, trainer: Trainer) -> Iterator[None]:
         started = time.perf_counter() - trainer.backend.build_seconds
         yield
         self.seconds += time.perf_counter() - trainer.backend.build_seconds - started
-
-    @contextmanager
-    def deferred_signals(self) -> Iterator[None]:
-        """The first Ctrl-C or SIGTERM lets the iteration end. A second one acts at once."""
-        is_main = threading.current_thread() is threading.main_thread()
-        usual = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM) if is_main}
-
-        def put_back() -> None:
-            for number, handler in usual.items():
-                signal.signal(number, handler)
-
-        def note(number: int, frame: object) -> None:
-            self.stopped_by = number
-            put_back()
-
-        for number in usual:
-            signal.signal(number, note)
-        try:
-            yield
-        finally:
-            put_back()
 
 
 def crossed(every: int, before: int, after: int) -> bool:

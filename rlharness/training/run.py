@@ -1,29 +1,23 @@
 """A whole run: check the input, train, then prove the checkpoint and the model files."""
 
-import gc
 import logging
 import signal
 import traceback
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from rlharness.config.compose import compose
 from rlharness.config.schema import Config
-from rlharness.config.settle import settle
-from rlharness.core.backend import Backend
-from rlharness.core.errors import RunError, describe
+from rlharness.core.errors import ReplayError, RunError, describe
 from rlharness.core.files import publish
 from rlharness.core.registry import Registry
-from rlharness.export.publish import export
-from rlharness.runs import checkpoints, fingerprints, state
+from rlharness.runs import checkpoints, fingerprints, manifest, state
 from rlharness.runs.folder import RunFolder, write_json
-from rlharness.runs.manifest import describe_run
-from rlharness.training.assembly import build_backend, build_evaluator, build_trainer
+from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Loop, Watcher
-from rlharness.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +32,7 @@ class Run:
 
 def train(*overrides: str) -> Run:
     """Train as the command line would. Raises InputError for bad input, and RunError if the run fails."""
-    run = execute(compose(overrides, Registry()), overrides)
+    run = start(compose(overrides, Registry()), overrides)
     if run.result["status"] == "interrupted":
         signal.raise_signal(run.result["signal"])  # now that the run is saved, it is the caller's to handle
     if run.result["status"] == "failed":
@@ -46,98 +40,96 @@ def train(*overrides: str) -> Run:
     return run
 
 
-def execute(config: Config, command: Sequence[str], watch: Watcher = lambda record: None) -> Run:
+def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: None) -> Run:
     """Bad input raises InputError before anything is written. What fails later is told in the result."""
-    config, mode = settle(config)
-    backend = build_backend(config)
-    with backend.activated():
-        experiment = Experiment(config, backend)
-        with closing(experiment):
-            folder = experiment.begin(command)
-            log.info("Training %s on %s (%s) in %s", experiment.title, backend.device, mode, folder.path)
-            result = experiment.carry_out(Loop(config.run, folder, experiment.evaluator, watch))
-    write_json(folder.result, result)
-    return Run(folder.path.absolute(), result)
+    with Experiment.of(config) as experiment:
+        label, setup = f"{config.algo.name}-{experiment.task.name}-seed{config.run.seed}", experiment.setup()
+        with RunFolder.create(config.run.run_dir, label) as folder:
+            store_config(experiment.config, folder)
+            record = manifest.begin(folder, command, setup)
+            log.info("Training %s in %s", experiment.title, folder.path)
+            return Stint(experiment, folder, record, watch).carry_out()
 
 
-class Experiment:
-    """Owns the live components, so that it can let go of them before it builds new ones."""
+def store_config(config: Config, folder: RunFolder) -> None:
+    publish(folder.config, config.with_run(run_dir=None).to_yaml().encode())
 
-    def __init__(self, config: Config, backend: Backend) -> None:
-        self.config, self.backend = config, backend
-        self.trainer = build_trainer(config, backend)
-        self.task = self.trainer.actor.env.task
-        self.title = f"{config.algo.name} for {self.task.name}, seed {config.run.seed},"
-        self.evaluator = build_evaluator(config, self.task)
 
-    def begin(self, command: Sequence[str]) -> RunFolder:
-        config = self.config
-        plugins = [choice.entry for choice in (*config.choices.values(), config.eval_env)]
-        manifest = describe_run(command, plugins, self.backend.device)
-        folder = RunFolder.create(
-            config.run.run_dir, f"{config.algo.name}-{self.task.name}-seed{config.run.seed}"
-        )
-        publish(folder.config, config.with_run(run_dir=None).to_yaml().encode())
-        write_json(folder.manifest, manifest)
-        return folder
+class Stint:
+    """A run from its start, or from where it was resumed, to its result. The folder must be locked."""
 
-    def carry_out(self, loop: Loop) -> dict[str, Any]:
-        result: dict[str, Any] = {
-            "status": "finished",
-            "steps": 0,
-            "fingerprint": None,
-            "eval": None,
-            "checks": {},
-        }
+    def __init__(
+        self, experiment: Experiment, folder: RunFolder, record: dict[str, Any], watch: Watcher
+    ) -> None:
+        self.experiment, self.folder, self.manifest = experiment, folder, record
+        self.loop = Loop(experiment.config.run, folder, experiment.evaluator, watch)
+        self.result: dict[str, Any] = {"status": "finished", "steps": 0, "fingerprint": None, "eval": None}
+        self.result["checks"] = {}
+        # The user has gone on in the knowledge that the run does not restore, so it is not tried again.
+        self.accepted = any(resume.get("new_episodes") for resume in record["resumes"])
+
+    def carry_out(self) -> Run:
+        loop, result = self.loop, self.result
         try:
-            loop.run(self.trainer)
-            result["fingerprint"] = fingerprints.combine(self.trainer.fingerprint())
-            if loop.stopped_by:
-                result |= {"status": "interrupted", "signal": loop.stopped_by}
-            else:
-                self.conclude(loop.folder, loop.folder.checkpoint(loop.steps), result)
+            with loop.signals.caught():
+                loop.run(self.experiment.trainer, after_first_save=self.check_replay)
+                final = result["final_fingerprints"] = self.experiment.trainer.fingerprints()
+                result["fingerprint"] = fingerprints.combine(final)
+                if not loop.signals.received:
+                    self.conclude(self.folder.checkpoint(loop.steps))
         except KeyboardInterrupt:
-            result |= {"status": "interrupted", "signal": int(signal.SIGINT)}
+            loop.signals.received = loop.signals.received or signal.SIGINT
         except Exception as error:
             result |= {"status": "failed", "error": f"after step {loop.steps}, {describe(error)}"}
-            publish(loop.folder.path / "traceback.txt", traceback.format_exc().encode(errors="replace"))
-        speed = loop.steps / loop.seconds if loop.seconds else 0.0
-        timing = {"train_seconds": loop.seconds, "steps_per_second": speed}
-        return result | {"steps": loop.steps} | timing | {"compile_seconds": self.backend.build_seconds}
+            with suppress(OSError):  # the disk may be full
+                publish(self.folder.traceback, traceback.format_exc().encode(errors="replace"))
+        if loop.signals.received:  # which may be what made a compiler or a simulator fail
+            result |= {"status": "interrupted", "signal": int(loop.signals.received)}
+        result |= {
+            "steps": loop.steps,
+            "exact": not (self.manifest["inexact"] or self.manifest.get("unresumable")),
+            "best": loop.shelf.best(),
+            "train_seconds": loop.seconds,
+            "steps_per_second": loop.steps / loop.seconds if loop.seconds else 0.0,
+            "compile_seconds": self.experiment.backend.build_seconds,
+        }
+        try:
+            write_json(self.folder.result, result)
+        except OSError as error:
+            result |= {"status": "failed", "error": result.get("error", f"at its end, {describe(error)}")}
+        return Run(self.folder.path.absolute(), result)
 
-    def conclude(self, folder: RunFolder, checkpoint: Path, result: dict[str, Any]) -> None:
-        result["checks"]["restore"] = self.check_restore(checkpoint)
-        evaluation = self.evaluator.evaluate(checkpoints.load(checkpoint, self.evaluator.backend.device))
-        result["eval"] = evaluation.score
-        origin = {"fingerprint": result["fingerprint"], "algo": self.config.algo.name, "env": self.task.name}
-        result["checks"] |= export(self.evaluator.algorithm.agent, evaluation.sample, origin, folder.export)
+    def conclude(self, checkpoint: Path) -> None:
+        result, experiment = self.result, self.experiment
+        if not self.accepted:
+            result["checks"]["restore"] = self.check_restore(checkpoint)
+        weights = state.below(checkpoints.load(checkpoint, experiment.evaluator.backend.device), "algorithm")
+        result["eval"], exports = experiment.evaluate_and_export(
+            weights, result["fingerprint"], self.folder.export
+        )
+        result["checks"] |= exports
         if failed := {name: check for name, check in result["checks"].items() if not check["passed"]}:
             reasons = [f"the {name} check did not pass: {check['reason']}" for name, check in failed.items()]
             result |= {"status": "failed", "error": reasons[0]}
 
-    def check_restore(self, checkpoint: Path) -> dict[str, Any]:
-        """One more iteration must give the same bits live as it does from the checkpoint."""
+    def check_replay(self) -> None:
         try:
-            live = trial(self.trainer)
-            self.close()
-            gc.collect()  # steps refer to their owners, so only this frees the old components
-            self.trainer = build_trainer(self.config, self.backend)
-            state.restore(self.trainer, checkpoints.load(checkpoint, self.backend.device))
-            restored = trial(self.trainer)
+            if not self.accepted:
+                self.experiment.try_replay()
+        except ReplayError as error:
+            log.warning("warning: %s Training goes on, but this run could not be resumed exactly.", error)
+            self.mark_unresumable(error)
+
+    def check_restore(self, checkpoint: Path) -> dict[str, Any]:
+        try:
+            self.experiment.try_restore(checkpoint)
         except Exception as error:
+            if isinstance(error, ReplayError):
+                self.mark_unresumable(error)
             return {"passed": False, "max_error": None, "reason": describe(error)}
-        if differing := [part for part in live if live[part] != restored[part]]:
-            advice = "A plugin holds state that is not saved: give it get_extra_state and set_extra_state."
-            reason = f"after a restore, the next iteration differs in {', '.join(differing)}. {advice}"
-            return {"passed": False, "max_error": None, "reason": reason}
         return {"passed": True, "max_error": 0.0}
 
-    def close(self) -> None:
-        if hasattr(self, "trainer"):
-            self.trainer.close()
-            del self.trainer
-
-
-def trial(trainer: Trainer) -> dict[str, str]:
-    trainer.iterate()
-    return trainer.fingerprint()
+    def mark_unresumable(self, error: ReplayError) -> None:
+        """A later restore may well seem to work, so the failure is remembered."""
+        self.manifest["unresumable"] = describe(error)
+        write_json(self.folder.manifest, self.manifest)

@@ -1,6 +1,7 @@
 """One iteration: collect, prepare, learn, record."""
 
 import math
+from typing import Any
 
 import torch
 from torch import nn
@@ -46,11 +47,15 @@ class Trainer(nn.Module):
         # Whole episodes give a rollout of another length each time, and a build has one shape.
         self.prepare = algorithm.prepare if self.episodic else backend.once(algorithm.prepare)
         self.learn = backend.repeat(algorithm.learn)
-        self.actor.reset(streams.generator("start", device=backend.device), restart=not self.episodic)
+        self.begin_episodes()
 
-    def iterate(self) -> dict[str, float]:
+    def begin_episodes(self) -> None:
+        """Drop the episodes that are under way, if any, and start new ones."""
+        self.actor.reset(self.draw("start"), restart=not self.episodic)
+        self.scoreboard.running[:] = 0
+
+    def iterate(self) -> dict[str, Any]:
         """Returns the iteration's metrics."""
-        self.algorithm.schedule(min(1.0, self.steps / self.schedule_steps))
         rollout = self.collect()
         expect_finite({name: rollout[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
         learned = self.update(rollout)
@@ -71,6 +76,7 @@ class Trainer(nn.Module):
 
     def collect(self) -> Batch:
         generator = self.draw("collect")
+        self.algorithm.schedule(min(1.0, self.steps / self.schedule_steps))
         self.algorithm.eval()
         if not self.episodic:
             return self.actor.collect(self.max_steps, generator)
@@ -95,8 +101,8 @@ class Trainer(nn.Module):
         self.streams.seed_globals(purpose, self.iteration)
         return self.streams.generator(purpose, self.iteration, device=self.backend.device)
 
-    def fingerprint(self) -> dict[str, str]:
-        return self.fingerprinter.parts(self.algorithm)
+    def fingerprints(self) -> dict[str, Any]:
+        return {"step": self.steps, "iteration": self.iteration} | self.fingerprinter.parts(self.algorithm)
 
     def close(self) -> None:
         self.actor.env.close()

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TINY_PG
+from support import TINY_PG, contents
 
 CASES = {
     "algo.lrr=1": "algo.lrr is not an option of ppo. Did you mean algo.lr?",
@@ -43,6 +43,10 @@ CASES = {
     "--config-dir nowhere": "is not a folder",
     "--config-name confg": "Did you mean config?",
     "-m algo=pg,ppx": "Did you mean algo=ppo?",
+    "env=CartPole-v7 env.workers=2": "Did you mean CartPole-v1?",
+    "resume nowhere": "nowhere is not a run folder",
+    "verify nowhere --steps 0": "--steps must be at least 1",
+    "diff nowhere": "required: other",
     "eval nowhere": "nowhere is not a run folder",
     "eval nowhere --episodes 0": "--episodes must be at least 1",
 }
@@ -72,10 +76,10 @@ def test_a_missing_extra_is_named_with_its_install_command(cli, monkeypatch, env
 
 def test_a_folder_that_holds_a_run_is_never_overwritten(cli):
     assert cli(*TINY_PG, "run_dir=a b=é")[0] == 0
-    before = {path: path.read_bytes() for path in Path("a b=é").rglob("*") if path.is_file()}
+    before = contents("a b=é")
     status, _, error = cli(*TINY_PG, "run_dir=a b=é", "seed=1")
     assert (status, "already holds a run" in error) == (2, True)
-    assert {path: path.read_bytes() for path in Path("a b=é").rglob("*") if path.is_file()} == before
+    assert contents("a b=é") == before
 
 
 def test_a_run_dir_that_is_a_file_is_bad_input(cli):

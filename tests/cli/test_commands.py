@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from rlharness.runs.folder import RunFolder
+from rlharness.runs.folder import new_folder
 from support import TINY_PG, TINY_PPO, command
 
 
@@ -35,7 +35,7 @@ def test_multirun_trains_each_combination_in_a_folder_of_its_own(cli):
 
 
 def test_runs_started_in_one_second_get_different_folders():
-    assert len({RunFolder.create(None, "same").path for _ in range(5)}) == 5
+    assert len({new_folder(Path("outputs"), "same") for _ in range(5)}) == 5
 
 
 def test_a_clean_run_prints_plain_lines_a_summary_and_no_warning():

@@ -8,11 +8,9 @@ import torch
 
 from rlharness import RunError, Streams
 from rlharness.environments.gym import Gym, GymConfig
-from rlharness.environments.gym_row import is_stock
+from rlharness.environments.gym_layers import is_stock
 from rlharness.runs import state
-from support import TINY_PG, TINY_PPO, finished, run_of
-
-TOY = "env=gym_toys:Toy-v0"
+from support import TINY_PG, TINY_PPO, TOY, finished, run_of
 
 
 def started(env_id="CartPole-v1", seed=0, **kwargs):
@@ -60,7 +58,7 @@ def test_gymnasiums_own_environments_leave_the_global_generators_alone():
 def test_an_environment_that_does_not_replay_is_named():
     live, restored = (started("gym_toys:Toy-v0", fault="clock") for _ in range(2))
     play(live, 3)
-    with pytest.raises(RunError, match="Toy gave other results"):
+    with pytest.raises(RunError, match="Toy-v0 cannot be restored exactly: an episode gave other results"):
         state.restore(restored, state.capture(live))
 
 

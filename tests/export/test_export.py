@@ -82,13 +82,13 @@ def test_a_file_that_lacks_a_step_of_the_policy_is_not_published(monkeypatch, pa
     run = run_of(*TINY_PPO, "env=pendulum")
     assert run.result["checks"]["onnx"]["passed"] is False
     assert run.result["checks"]["onnx"]["max_error"] > 1e-3
-    assert [path.name for path in (run.dir / "export").iterdir()] == ["policy.pt"]
+    assert [path.name for path in (run.dir / "export").glob("*policy*")] == ["policy.pt"]
 
 
 def test_a_baked_in_branch_keeps_the_checkpoint_and_exits_with_1(cli):
     status, output, error = cli(*TINY_PPO, "agent=branching", "eval.episodes=20", "run_dir=run")
     assert (status, "FAILED" in output, "the onnx check did not pass" in error) == (1, True, True)
-    assert not list(Path("run/export").iterdir())
+    assert not list(Path("run/export").glob("*policy*"))
     assert len(list(Path("run/checkpoints").iterdir())) == 1
 
 

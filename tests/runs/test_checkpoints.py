@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from torch import nn
 
-from rlharness import RunError
+from rlharness import InputError, RunError
 from rlharness.runs import checkpoints, state
 
 CPU = torch.device("cpu")
@@ -66,7 +66,7 @@ def test_a_newer_format_is_refused(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
         checkpoints.save({"steps": 1}, tmp_path / "file")
-    with pytest.raises(RunError, match="needs a newer rlharness"):
+    with pytest.raises(InputError, match="needs a newer rlharness"):
         checkpoints.load(tmp_path / "file", CPU)
 
 

@@ -1,10 +1,9 @@
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
-from support import TINY_PG, TINY_PPO, command, finished, lines_of
+from support import TINY_PG, TINY_PPO, finished, lines_of
 
 
 @pytest.mark.parametrize("episodes", [1, 50, 101])
@@ -33,15 +32,3 @@ def test_eval_gives_a_moved_run_its_own_score(cli, job):
         "step": run.result["steps"]
     }
     assert "over 7 greedy episodes" in cli("eval", "moved here", "--episodes", 7)[1]
-
-
-@pytest.mark.parametrize(("cwd", "module"), [("run", "planted"), (".", "run.planted")])
-def test_eval_imports_nothing_from_the_run_folder(monkeypatch, cwd, module):
-    run = finished(*TINY_PG, "env=CartPole-v1", "run_dir=run").dir
-    (run / "planted.py").write_text("print('imported')")
-    config = (run / "config.yaml").read_text()
-    (run / "config.yaml").write_text(config.replace("CartPole-v1", f"{module}:CartPole-v1"))
-    monkeypatch.chdir(Path(cwd))
-    done = command("eval", run)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "No module named" in done.stderr

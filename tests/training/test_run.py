@@ -1,32 +1,31 @@
 import json
-import signal
+import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import yaml
 
 import rlharness
-from support import TINY, TINY_PG, TINY_PPO, command, finished, lines_of, run_of
-
-JOBS = {"pg": TINY_PG, "ppo": TINY_PPO, "gym": (*TINY_PPO, "env=Pendulum-v1"), "plain": (*TINY, "algo=plain")}
-
-
-def identity(run):
-    return run.result["fingerprint"], (run.dir / "export/policy.onnx").read_bytes()
+from rlharness.runs.folder import RunFolder
+from support import TINY, TINY_PG, TINY_PPO, finished, lines_of, run_of
 
 
 def test_the_run_folder():
-    run = rlharness.train(*TINY_PPO, "checkpoint.every=64", "checkpoint.keep=2", "fingerprint.every=2")
+    run = rlharness.train(*TINY_PPO, "checkpoint.every=192", "fingerprint.every=2")
     assert sorted(str(path.relative_to(run.dir)) for path in run.dir.rglob("*") if path.is_file()) == [
+        ".lock",
         "checkpoints/step-000000000192.safetensors",
         "checkpoints/step-000000000256.safetensors",
         "config.yaml",
+        "export/SHA256SUMS",
         "export/policy.onnx",
         "export/policy.pt",
         "fingerprints.jsonl",
         "manifest.json",
         "metrics.jsonl",
+        "requirements.txt",
         "result.json",
     ]
     assert json.loads((run.dir / "result.json").read_text()) == run.result
@@ -36,26 +35,6 @@ def test_the_run_folder():
     config = yaml.safe_load((run.dir / "config.yaml").read_text())
     assert (config["schedule_steps"], config["backend"]["compile"]) == (200, False)
     assert len({path.stat().st_mode for path in run.dir.rglob("*") if path.is_file()}) == 1
-
-
-@pytest.mark.parametrize("job", JOBS.values(), ids=JOBS)
-def test_only_the_experiment_changes_the_bits(job):
-    first = identity(finished(*job))
-    watched = ("eval.every=64", "eval.episodes=2", "checkpoint.every=64", "fingerprint.every=1")
-    assert identity(finished(*job, *watched)) == first
-    other = identity(finished(*job, "seed=1"))
-    assert (other[0] != first[0], other[1] != first[1]) == (True, True)
-
-
-def test_another_process_gives_the_same_bits_from_the_stored_config():
-    run = finished(*TINY_PPO)
-    done = command(
-        "--config-dir", run.dir, "run_dir=again", "--json", PYTHONHASHSEED="7", OMP_NUM_THREADS="2"
-    )
-    assert (
-        json.loads(done.stdout)["fingerprint"],
-        Path("again/export/policy.onnx").read_bytes(),
-    ) == identity(run)
 
 
 def test_a_shorter_run_is_the_start_of_a_longer_one():
@@ -87,15 +66,29 @@ def test_a_failed_run_raises_in_python():
         rlharness.train(*TINY_PPO, "env=gym_toys:Toy-v0", "env.kwargs.fault=crash")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_iteration_and_saves(number):
-    toy = ("env=gym_toys:Toy-v0", f"env.kwargs={{fault:{number:d},after:20}}", "env.num_envs=1")
-    done = command(*TINY_PPO, *toy, "run_dir=run", PYTHONPATH=str(Path(__file__).parents[1]))
-    assert done.returncode == 128 + number
-    assert json.loads(Path("run/result.json").read_text())["status"] == "interrupted"
-    assert [path.name for path in Path("run/checkpoints").iterdir()] == ["step-000000000032.safetensors"]
-
-
-def test_torch_settings_are_put_back():
+def test_torch_settings_and_the_global_generators_are_put_back():
+    before = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()
     run_of(*TINY_PG, "backend.threads=2")
     assert (torch.get_num_threads(), torch.are_deterministic_algorithms_enabled()) == (1, False)
+    assert (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()) == before
+
+
+def test_the_best_evaluation_is_saved_and_kept_beside_the_newest(cli):
+    run = finished(*TINY_PPO, "total_steps=2000", "eval.every=64", "checkpoint.keep=1", "algo.lr=0.3")
+    best = max(line["eval_mean"] for line in lines_of(run.dir / "metrics.jsonl"))
+    assert run.result["best"]["eval_mean"] == best > run.result["eval"]["mean"]
+    assert RunFolder(run.dir).saved() == [run.result["best"]["step"], run.result["steps"]]
+    assert json.loads(cli("eval", run.dir, "--checkpoint", "best", "--json")[1])["mean"] == best
+    assert cli("eval", run.dir, "--checkpoint", "7")[0] == 2
+
+
+def test_without_evaluations_the_best_is_by_training_return():
+    run = finished(*TINY_PG, "total_steps=2000", "checkpoint.every=1", "checkpoint.keep=1")
+    best = max(lines_of(run.dir / "metrics.jsonl"), key=lambda line: line["episode_return"])
+    assert set(RunFolder(run.dir).saved()) == {best["step"], run.result["steps"]}
+
+
+def test_by_default_checkpoints_come_by_the_clock(monkeypatch):
+    monkeypatch.setattr("rlharness.training.loop.SECONDS_BETWEEN_SAVES", 0)
+    assert RunFolder(finished(*TINY_PPO, "checkpoint.keep=9").dir).saved()[0] == 64
+    assert RunFolder(finished(*TINY_PPO, "checkpoint.every=0", "eval.every=1").dir).saved() == [256]

@@ -1,0 +1,38 @@
+"""`rlharness diff RUN RUN`"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from rlharness.cli.arguments import run_parser
+from rlharness.cli.findings import findings, listing, show
+from rlharness.cli.strangers import distrust
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = run_parser("diff")
+    parser.add_argument("other", type=Path, help="another run folder")
+    options = parser.parse_args(arguments)
+    paths = [distrust(path) for path in [run.expanduser().absolute() for run in (options.run, options.other)]]
+
+    from rlharness.runs.comparison import diff
+
+    report = diff(*paths)
+    if options.json:
+        print(json.dumps(report, indent=2, default=str))
+        return 0 if report["same"] else 1
+    lines = [f"Same bits over all {report['steps'][0]:,} steps." if report["same"] else "The runs differ."]
+    if not (report["same"] or report["parted"]):
+        ends = " and ".join(f"{step:,}" for step in report["steps"])
+        lines.append(
+            f"They end at steps {ends}. Their fingerprints agree up to step {report['agree_to_step'] or 0:,}."
+        )
+    show(
+        [
+            *lines,
+            *findings(report),
+            *listing("config", report["config"]),
+            *listing("code and platform", report["setup"]),
+        ]
+    )
+    return 0 if report["same"] else 1

@@ -1,0 +1,46 @@
+"""What can be told about a Gymnasium environment from its wrappers and its class."""
+
+from typing import Any, TypeAlias
+
+import gymnasium
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+Env: TypeAlias = gymnasium.Env[Any, Any]
+
+ADDED_BY_MAKE = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+
+
+def layers(env: Env) -> list[Any]:
+    """The wrappers from the outside in, and then the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def own_layers(env: Env) -> list[Any]:
+    return [layer for layer in layers(env) if type(layer) not in ADDED_BY_MAKE]
+
+
+def is_stock(env: Env) -> bool:
+    """Whether only Gymnasium's own code runs in it. That never draws from the global generators."""
+    return all(type(layer).__module__.startswith("gymnasium.envs.") for layer in own_layers(env))
+
+
+def has_hooks(env: Env) -> bool:
+    """Whether the environment, and each of its wrappers, can save itself."""
+    return all(
+        hasattr(layer, name) for layer in own_layers(env) for name in ("state_dict", "load_state_dict")
+    )
+
+
+def snapshot(env: Env) -> dict[str, Any]:
+    states = [layer.state_dict() for layer in own_layers(env)]
+    return {"layers": states, "generator": env.np_random.bit_generator.state}
+
+
+def load_snapshot(env: Env, saved: dict[str, Any], elapsed: int) -> None:
+    """`env` must have been reset."""
+    for layer, state in zip(own_layers(env), saved["layers"], strict=True):
+        layer.load_state_dict(state)
+    env.np_random.bit_generator.state = saved["generator"]
+    for layer in layers(env):
+        if type(layer) is TimeLimit:
+            vars(layer)["_elapsed_steps"] = elapsed

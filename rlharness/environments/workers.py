@@ -1,0 +1,159 @@
+"""Objects that live in this process or in one process each, behind the same two methods."""
+
+import os
+import select
+import signal
+import sys
+import threading
+import time
+import traceback
+import warnings
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from operator import methodcaller
+from typing import Any, NoReturn
+
+import torch
+
+from rlharness.core.errors import InputError, RunError, describe
+
+PATIENCE = 2.0  # seconds that a worker gets to close its object
+
+
+class Local:
+    def __init__(self, builders: Sequence[Callable[[], Any]]) -> None:
+        self.objects = [build() for build in builders]
+
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        return [getattr(one, method)(*arguments) for one in self.objects]
+
+    def close(self) -> None:
+        self.call("close")
+
+
+class Workers:
+    """Forked, so that they start in milliseconds and know all that this process has defined or registered."""
+
+    def __init__(self, builders: Sequence[Callable[[], Any]]) -> None:
+        if not hasattr(os, "fork"):
+            raise InputError("env.workers needs a system that can fork. Use env.workers=0.")
+        self.workers: list[Worker] = []
+        self.close = weakref.finalize(self, dismiss, self.workers, os.getpid())
+        try:
+            self.workers.extend(map(Worker, builders))
+            self.answers()
+        except BaseException:
+            self.close()
+            raise
+
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        for worker in self.workers:
+            worker.send((method, arguments))
+        return self.answers()
+
+    def answers(self) -> list[Any]:
+        answers = [worker.receive() for worker in self.workers]
+        if errors := [answer for answer in answers if isinstance(answer, Exception)]:
+            raise errors[0]
+        return answers
+
+
+class Worker:
+    def __init__(self, build: Callable[[], Any]) -> None:
+        self.pipe, theirs = Pipe()
+        self.status: int | None = None
+        parent = os.getpid()
+        flush()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of torch's idle threads
+            self.pid = os.fork()
+        if self.pid == 0:
+            serve(build, theirs, parent)
+        theirs.close()
+        self.poller = select.poll()
+        self.poller.register(self.pipe, select.POLLIN)
+
+    def send(self, message: Any) -> None:
+        with suppress(OSError):  # `receive` will say why
+            self.pipe.send(message)
+
+    def receive(self) -> Any:
+        # A process that the worker started may hold the pipe open after the worker's death.
+        with suppress(EOFError, OSError):
+            while not self.ended(0):
+                if self.poller.poll(200):
+                    return self.pipe.recv()
+        self.ended(PATIENCE)
+        code = self.status or 0
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        raise RunError(f"the environment worker with process id {self.pid} {how}.")
+
+    def ended(self, wait: float) -> bool:
+        deadline = time.monotonic() + wait
+        while self.status is None:
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            if pid:
+                self.status = os.waitstatus_to_exitcode(status)
+            elif time.monotonic() >= deadline:
+                return False
+            else:
+                time.sleep(0.002)
+        return True
+
+
+def dismiss(workers: list[Worker], owner: int) -> None:
+    if os.getpid() != owner:  # a later fork has a copy of this object
+        return
+    for worker in workers:
+        worker.send(("close", ()))
+    deadline = time.monotonic() + PATIENCE
+    for worker in workers:
+        if not worker.ended(deadline - time.monotonic()):
+            os.kill(worker.pid, signal.SIGKILL)
+            worker.ended(PATIENCE)
+        worker.pipe.close()
+
+
+def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
+    status = 1
+    try:
+        # Ctrl-C and a scheduler's SIGTERM reach every process, and the parent still has to end its iteration.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        threading.Thread(target=die_with, args=(parent,), daemon=True).start()
+        torch.set_num_threads(1)  # the parent's thread pool does not survive a fork
+        served, method = attempt(build), ""
+        pipe.send(served if isinstance(served, Exception) else None)
+        while method != "close" and not isinstance(served, Exception):
+            method, arguments = pipe.recv()
+            pipe.send(attempt(methodcaller(method, *arguments), served))
+        status = 0
+    except Exception:
+        traceback.print_exc()
+    finally:
+        flush()
+        os._exit(status)
+
+
+def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
+    """The result, or the error in a form that is sure to pickle."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        plain = (InputError if isinstance(error, InputError) else RunError)(describe(error))
+        plain.add_note(f"In a worker:\n{traceback.format_exc()}")
+        return plain
+
+
+def die_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.1)
+    os._exit(1)
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()

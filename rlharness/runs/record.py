@@ -1,0 +1,67 @@
+"""What a run folder says, read as plain data. It may come from a stranger, so nothing in it is imported."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rlharness.core.errors import InputError, describe
+from rlharness.runs import logs
+from rlharness.runs.folder import RunFolder, read_json
+
+MANIFEST_FIELDS: dict[str, type] = dict.fromkeys(("versions", "plugins", "source", "platform"), dict)
+MANIFEST_FIELDS |= dict.fromkeys(("resumes", "inexact"), list)
+
+
+@dataclass
+class Trace:
+    """The lines of fingerprints and of metrics, by iteration."""
+
+    fingerprints: dict[int, logs.Line] = field(default_factory=dict)
+    metrics: dict[int, logs.Line] = field(default_factory=dict)
+
+    def last(self) -> logs.Line:
+        lines = self.fingerprints | self.metrics
+        return lines[max(lines)] if lines else {"step": 0, "iteration": 0}
+
+
+def read_trace(folder: RunFolder) -> Trace:
+    fingerprints, metrics = (by_iteration(path) for path in (folder.fingerprints, folder.metrics))
+    if isinstance(end := read_result(folder).get("final_fingerprints"), dict):
+        if not all(isinstance(end.get(key), int) for key in ("step", "iteration")):
+            raise InputError(f"{folder.result} is damaged: final_fingerprints has no step.")
+        fingerprints.setdefault(end["iteration"], end)
+    return Trace(fingerprints, metrics)
+
+
+def by_iteration(path: Path) -> dict[int, logs.Line]:
+    lines: dict[int, logs.Line] = {}
+    for line in logs.read(path):
+        if lines.setdefault(line["iteration"], line) is not line:
+            raise InputError(f"{path} is damaged: it has iteration {line['iteration']} twice.")
+    return lines
+
+
+def read_result(folder: RunFolder) -> dict[str, Any]:
+    """Empty for a run that is under way, or was killed."""
+    return read_json(folder.result) if folder.result.exists() else {}
+
+
+def read_manifest(folder: RunFolder) -> dict[str, Any]:
+    manifest = read_json(folder.manifest)
+    for name, kind in MANIFEST_FIELDS.items():
+        if not isinstance(manifest.get(name), kind):
+            raise InputError(f"{folder.manifest} is damaged: it has no {name}.")
+    return manifest
+
+
+def read_config(folder: RunFolder) -> dict[str, Any]:
+    """As plain YAML, without Hydra, so that it can name no callable and no environment variable."""
+    try:
+        text = folder.config.read_bytes()
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.SafeLoader)):
+            raise ValueError("it has an alias, with which a few lines can stand for gigabytes")
+        return dict(yaml.safe_load(text))
+    except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{folder.config} cannot be read. {describe(error)}") from error

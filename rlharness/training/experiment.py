@@ -1,0 +1,81 @@
+"""The live components of a config."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from rlharness.config.schema import Config
+from rlharness.config.settle import settle
+from rlharness.core.backend import Backend
+from rlharness.core.errors import ReplayError
+from rlharness.core.streams import preserved_globals
+from rlharness.export.publish import export
+from rlharness.runs import checkpoints, state
+from rlharness.runs.comparison import differing_parts
+from rlharness.runs.manifest import describe_setup
+from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
+
+
+class Experiment:
+    """Owns the live components, so that it can let go of them before it builds new ones."""
+
+    def __init__(self, config: Config, backend: Backend, mode: str) -> None:
+        self.config, self.backend = config, backend
+        self.trainer = build_trainer(config, backend)
+        self.task = self.trainer.actor.env.task
+        self.title = (
+            f"{config.algo.name} for {self.task.name}, seed {config.run.seed}, on {backend.device} ({mode})"
+        )
+        try:
+            self.evaluator = build_evaluator(config, self.task)
+        except BaseException:
+            self.close()
+            raise
+
+    @classmethod
+    @contextmanager
+    def of(cls, config: Config) -> Iterator["Experiment"]:
+        """Bad input raises InputError. Torch's settings and the global generators are put back after."""
+        config, mode = settle(config)
+        backend = build_backend(config)
+        with preserved_globals(), backend.activated(), closing(cls(config, backend, mode)) as experiment:
+            yield experiment
+
+    def setup(self) -> dict[str, Any]:
+        plugins = [choice.entry for choice in (*self.config.choices.values(), self.config.eval_env)]
+        setup = describe_setup(plugins, self.trainer.actor.env.sources(), self.backend)
+        return {"config": self.config.digests()} | setup
+
+    def try_replay(self) -> None:
+        """Raises ReplayError unless a new environment can be given the live one's state."""
+        trainer = self.trainer
+        with closing(build_environment(self.config.env, trainer.streams).to(self.backend.device)) as env:
+            state.restore(env, state.capture(trainer.actor.env))
+
+    def try_restore(self, checkpoint: Path) -> None:
+        """Raises ReplayError unless one more iteration gives the same bits live and from the checkpoint."""
+        self.trainer.iterate()
+        live = self.trainer.fingerprints()
+        self.close()
+        gc.collect()  # steps refer to their owners, so only this frees the old components
+        self.trainer = build_trainer(self.config, self.backend)
+        state.restore(self.trainer, checkpoints.load(checkpoint, self.backend.device))
+        self.trainer.iterate()
+        if parts := differing_parts(live, self.trainer.fingerprints()):
+            raise ReplayError(
+                f"after a restore, the next iteration differs in {', '.join(parts)}. The environment or a "
+                "plugin holds state that is not saved, or does not repeat itself."
+            )
+
+    def evaluate_and_export(self, weights: state.State, fingerprint: str, folder: Path) -> tuple[Any, Any]:
+        """The score of the algorithm's state, and the check of each model file."""
+        evaluation = self.evaluator.evaluate(weights)
+        origin = {"fingerprint": fingerprint, "algo": self.config.algo.name, "env": self.task.name}
+        return evaluation.score, export(self.evaluator.algorithm.agent, evaluation.sample, origin, folder)
+
+    def close(self) -> None:
+        if hasattr(self, "trainer"):
+            self.trainer.close()
+            del self.trainer

@@ -1,0 +1,117 @@
+"""Goes on with a stored run, in its own folder."""
+
+import logging
+import os
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rlharness.config.overrides import split
+from rlharness.config.schema import Config, merged, parse_config
+from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
+from rlharness.core.registry import Registry
+from rlharness.runs import checkpoints, logs, manifest, record, state
+from rlharness.runs.comparison import may_change_bits, setup_differences
+from rlharness.runs.folder import RunFolder, write_json
+from rlharness.training.experiment import Experiment
+from rlharness.training.loop import Watcher
+from rlharness.training.run import Run, Stint, store_config
+
+log = logging.getLogger(__name__)
+
+CHANGEABLE = ("total_steps", "env.workers", "eval.env.workers", "checkpoint.every", "checkpoint.keep")
+
+
+def resume(path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Callable[[int], Watcher]) -> Run:
+    """Nothing in the folder changes until the state is back in place. `watcher_for` gets total_steps."""
+    folder = RunFolder.open(path)
+    before, config = (changed_config(folder, changes) for changes in ((), overrides))
+    with folder.locked(), Experiment.of(config) as experiment:
+        stored, result = record.read_manifest(folder), record.read_result(folder)
+        saved, damaged = newest_checkpoint(folder, experiment.backend.device)
+        step, total = saved["steps"] if saved else 0, config.run.total_steps
+        if total < min(step, before.run.total_steps):
+            raise InputError(f"total_steps={total} is less than the {step} steps that {path} has taken.")
+        if result.get("status") == "finished" and result.get("steps") == step >= total:
+            log.info("%s has already finished. To extend it, raise total_steps.", path)
+            return Run(path.absolute(), result)
+
+        obstacle = restore(experiment, saved, stored.get("unresumable"), inexact) if saved else None
+        del saved
+        changes = setup_differences(stored, experiment.setup())
+        entry = {"at": manifest.now(), "step": step, "total_steps": total, "overrides": list(overrides)}
+        stored["resumes"].append(entry | {"new_episodes": bool(obstacle), "changes": changes})
+        for reason in doubts(step, obstacle, changes):
+            log.warning("warning: the run is now marked inexact, as %s", reason)
+            stored["inexact"].append(reason)
+        rewind(folder, experiment.trainer.iteration, config.run.fingerprint.every, damaged)
+        store_config(experiment.config, folder)
+        write_json(folder.manifest, stored)
+        log.info("Resuming %s from step %s in %s", experiment.title, f"{step:,}", path)
+        return Stint(experiment, folder, stored, watcher_for(total)).carry_out()
+
+
+def changed_config(folder: RunFolder, overrides: Sequence[str]) -> Config:
+    values = record.read_config(folder)
+    for _, key, text in map(split, overrides):
+        if key not in CHANGEABLE:
+            raise InputError(f"resume cannot change {key}, only {', '.join(CHANGEABLE)}.")
+        change: Any = text
+        for name in reversed(key.split(".")):
+            change = {name: change}
+        values = merged(values, change)
+    return parse_config(values, Registry())
+
+
+def newest_checkpoint(folder: RunFolder, device: torch.device) -> tuple[state.State | None, list[Path]]:
+    """The newest state that is whole, if there is one, and the damaged files that came after it."""
+    damaged: list[Path] = []
+    for path in map(folder.checkpoint, reversed(folder.saved())):
+        try:
+            return checkpoints.load(path, device), damaged
+        except DamagedError as error:
+            log.warning("warning: %s Going back to before it.", error)
+            damaged.append(path)
+    return None, damaged
+
+
+def restore(
+    experiment: Experiment, saved: state.State, known_obstacle: str | None, inexact: bool
+) -> str | None:
+    """Returns what kept the restore from being exact, if the user has accepted that."""
+    obstacle = known_obstacle
+    try:
+        state.restore(experiment.trainer, saved)
+    except ReplayError as error:
+        obstacle = str(error)
+    if obstacle and not inexact:
+        raise RunError(
+            f"{obstacle}\nAdd --inexact to go on from new episodes. The run is then marked inexact."
+        )
+    if obstacle:
+        experiment.trainer.begin_episodes()
+    return obstacle
+
+
+def doubts(step: int, obstacle: str | None, changes: list[dict[str, Any]]) -> list[str]:
+    reasons = [f"it went on from new episodes at step {step}. {obstacle}"] if obstacle else []
+    if keys := [change["key"] for change in changes if may_change_bits(change["key"])]:
+        reasons.append(f"it was resumed at step {step} with a change in {', '.join(keys)}.")
+    return reasons
+
+
+def rewind(folder: RunFolder, iteration: int, grid: int, damaged: list[Path]) -> None:
+    """Take back all that was written after `iteration`. It can be killed at any point, and done again."""
+    lasts = {folder.metrics: iteration, folder.fingerprints: iteration - iteration % grid}
+    # At iteration 0 the loop writes even the first fingerprints again.
+    ends = {path: logs.end_of(path, last) if iteration else 0 for path, last in lasts.items()}
+    folder.result.unlink(missing_ok=True)
+    folder.traceback.unlink(missing_ok=True)
+    folder.remove_drafts()
+    for path in damaged:
+        path.replace(path.with_suffix(".damaged"))
+    for path, end in ends.items():
+        if path.exists():
+            os.truncate(path, end)

@@ -1,0 +1,117 @@
+"""Trains a stored run again, writing nothing to its folder, and compares."""
+
+import logging
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rlharness.core.errors import DamagedError, RunError, describe
+from rlharness.core.modules import registered
+from rlharness.export import checksums
+from rlharness.runs import checkpoints, fingerprints, record, state
+from rlharness.runs.comparison import compare, differences, differing_parts, setup_differences
+from rlharness.runs.folder import RunFolder
+from rlharness.runs.record import Trace
+from rlharness.training.experiment import Experiment
+from rlharness.training.loop import Watcher
+from rlharness.training.stored import stored_config
+from rlharness.training.trainer import Trainer
+
+log = logging.getLogger(__name__)
+
+
+def verify(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher]) -> dict[str, Any]:
+    """`steps` bounds the training. `watcher_for` gets the number of steps that will be taken."""
+    folder = RunFolder.open(path)
+    manifest, result = record.read_manifest(folder), record.read_result(folder)
+    theirs = record.read_trace(folder)
+    if not theirs.fingerprints:
+        raise RunError(f"{folder.fingerprints} is missing or empty, so there is nothing to compare with.")
+    end = theirs.last()
+    bound = end["step"] if steps is None else min(steps, end["step"])
+    damaged = damaged_checkpoints(folder)
+    problems = [*damaged.values(), *checksums.problems(folder.export)]
+
+    with Experiment.of(stored_config(folder)) as experiment:
+        log.info("Verifying %s", experiment.title)
+        changes, trainer = setup_differences(manifest, experiment.setup()), experiment.trainer
+        ours, unconfirmed = Trace(), set(folder.saved()) - damaged.keys()
+        for _ in retrace(trainer, theirs, ours, bound, watcher_for(bound)):
+            if trainer.steps in unconfirmed and holds(folder.checkpoint(trainer.steps), trainer):
+                unconfirmed.remove(trainer.steps)
+        report, whole = compare(theirs, ours), trainer.iteration == end["iteration"]
+        if not (report["parted"] or report["metrics"]):
+            wrong = [
+                folder.checkpoint(step) for step in sorted(unconfirmed) if whole or step <= trainer.steps
+            ]
+            problems += [
+                f"{file} does not hold the weights that training gives at its step." for file in wrong
+            ]
+            if whole and result.get("eval"):
+                problems += check_outcome(experiment, folder, result)
+        same = not (report["parted"] or report["metrics"] or problems)
+        extent = {"steps": trainer.steps, "whole": whole, "problems": problems}
+    return {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
+
+
+def retrace(trainer: Trainer, theirs: Trace, ours: Trace, bound: int, watch: Watcher) -> Iterator[None]:
+    """Train to `bound`, or to the first fingerprint that differs, and pause at each iteration's edge."""
+    end, started = theirs.last(), time.perf_counter()
+    while True:
+        yield
+        if recorded := theirs.fingerprints.get(trainer.iteration):
+            ours.fingerprints[trainer.iteration] = trainer.fingerprints()
+            if differing_parts(recorded, ours.fingerprints[trainer.iteration]):
+                return
+        # A run that has parted may take other numbers of steps, so the end is known by its iteration.
+        if trainer.iteration >= end["iteration"] or trainer.steps >= bound < end["step"]:
+            return
+        try:
+            line = trainer.iterate()
+        except Exception as error:
+            raise RunError(f"training again failed after step {trainer.steps}: {describe(error)}") from error
+        ours.metrics[trainer.iteration] = line
+        watch(line | {"seconds": time.perf_counter() - started - trainer.backend.build_seconds})
+
+
+def damaged_checkpoints(folder: RunFolder) -> dict[int, str]:
+    damaged = {}
+    for step in folder.saved():
+        try:
+            checkpoints.load(folder.checkpoint(step), torch.device("cpu"))
+        except DamagedError as error:
+            damaged[step] = str(error)
+    return damaged
+
+
+def holds(checkpoint: Path, trainer: Trainer) -> bool:
+    saved, live = checkpoints.load(checkpoint, trainer.backend.device), registered(trainer)
+    tensors = [saved[name] for name in live if isinstance(saved.get(name), torch.Tensor)]
+    return fingerprints.digest("", tensors) == fingerprints.digest("", live.values())
+
+
+def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, Any]) -> list[str]:
+    """A digest beside a file proves little about a stranger's run, so evaluate and export again."""
+    trainer = experiment.trainer
+    fingerprint = fingerprints.combine(trainer.fingerprints())
+    with tempfile.TemporaryDirectory() as scratch:
+        score, _ = experiment.evaluate_and_export(
+            state.capture(trainer.algorithm), fingerprint, Path(scratch)
+        )
+        ours, theirs = (
+            checksums.digests(place).get("policy.onnx") for place in (Path(scratch), folder.export)
+        )
+    outcome = {"steps": trainer.steps, "fingerprint": fingerprint, "eval": score}
+    problems = [
+        f"{folder.result} gives {it['key']} as {it['a']}, but it is {it['b']}."
+        for it in differences({key: result.get(key) for key in outcome}, outcome)
+    ]
+    if ours != theirs:
+        problems.append(f"{folder.export / 'policy.onnx'} is not the file that exporting again gives.")
+    if not folder.checkpoint(trainer.steps).exists():
+        problems.append(f"{folder.checkpoint(trainer.steps)} is missing.")
+    return problems

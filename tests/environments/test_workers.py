@@ -1,0 +1,43 @@
+import os
+import time
+
+import pytest
+
+from rlharness import RunError
+from rlharness.environments.workers import Workers
+from support import TINY_PPO, TOY, run_of
+
+
+class Servant:
+    def pid(self):
+        return os.getpid()
+
+    def close(self):
+        time.sleep(100)
+
+
+def test_each_worker_is_a_process_and_one_that_will_not_close_is_killed(monkeypatch):
+    monkeypatch.setattr("rlharness.environments.workers.PATIENCE", 0.3)
+    workers = Workers([Servant] * 2)
+    pids = workers.call("pid")
+    assert len({os.getpid(), *pids}) == 3
+    with pytest.raises(RunError, match="AttributeError"):
+        workers.call("nothing")
+    assert workers.call("pid") == pids
+    workers.close()
+    for pid in pids:
+        with pytest.raises(ProcessLookupError):
+            os.kill(pid, 0)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("9", "was killed by signal 9"), ("exit", "exited with status 3"), ("crash", "the simulator broke")],
+)
+def test_a_worker_that_dies_or_raises_stops_the_run_cleanly(fault, cause):
+    run = run_of(
+        *TINY_PPO, TOY, f"env.kwargs={{fault:{fault},after:40}}", "env.workers=2", "checkpoint.every=1"
+    )
+    assert (run.result["status"], run.result["steps"], cause in run.result["error"]) == ("failed", 128, True)
+    assert (run.dir / "checkpoints/step-000000000128.safetensors").exists()
+    assert ("gym_toys.py" in (run.dir / "traceback.txt").read_text()) == (fault == "crash")
