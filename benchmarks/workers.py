@@ -2,16 +2,21 @@
 
 import json
 import time
+from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from statistics import median
 from typing import Any
 
 import gymnasium
+import torch
 from gymnasium.envs.classic_control import CartPoleEnv
 
 from benchmarks.measure import OURS, alternate, run, table
+from rlharness import Streams
+from rlharness.environments.gym import Gym, GymConfig
 
-WORKERS = (0, 1, 2)
+ENVS, STEPS = 8, 6144
 
 
 class Slow(CartPoleEnv):
@@ -28,22 +33,30 @@ class Slow(CartPoleEnv):
 gymnasium.register("Slow-v0", Slow, max_episode_steps=500)
 
 
-def speed(*overrides: str) -> float:
-    job = ("algo=ppo", "env=benchmarks.workers:Slow-v0", "total_steps=8192", "eval.episodes=1")
-    return json.loads(run(*OURS, *job, *overrides, "--json").output)["steps_per_second"]
+def stepping(workers: int) -> float:
+    with closing(Gym(GymConfig(ENVS, id="Slow-v0", workers=workers), Streams(0))) as env:
+        env.reset(torch.empty(ENVS, 0), restart=True)
+        started = time.perf_counter()
+        for _ in range(STEPS // ENVS):
+            env.step(torch.zeros(ENVS, dtype=torch.int64), torch.empty(ENVS, 0))
+        return STEPS / (time.perf_counter() - started)
 
 
-def row(envs: int, compiled: bool) -> list[object]:
-    settings = (f"env.num_envs={envs}", f"backend.compile={compiled}")
-    jobs = {count: partial(speed, *settings, f"env.workers={count}") for count in WORKERS}
-    speeds = [median(values) for values in alternate(jobs).values()]
-    return [
-        envs,
-        "compiled" if compiled else "eager",
-        *(f"{one:,.0f} ({one / speeds[0]:.2f}×)" for one in speeds),
-    ]
+def training(compiled: bool, workers: int) -> float:
+    job = ("algo=ppo", "env=benchmarks.workers:Slow-v0", f"env.num_envs={ENVS}", f"total_steps={STEPS}")
+    settings = (f"backend.compile={compiled}", f"env.workers={workers}", "eval.episodes=1", "--json")
+    return json.loads(run(*OURS, *job, *settings).output)["steps_per_second"]
+
+
+def row(name: str, speed: Callable[[int], float]) -> list[str]:
+    alone, shared = map(median, alternate({count: partial(speed, count) for count in (0, 2)}).values())
+    return [name, f"{alone:,.0f}", f"{shared:,.0f} ({shared / alone:.2f}×)"]
 
 
 if __name__ == "__main__":
-    rows = (row(envs, compiled) for envs in (8, 32) for compiled in (False, True))
-    table(["Environments", "Mode", *(f"{count} workers" for count in WORKERS)], rows)
+    jobs = {
+        "Stepping alone": stepping,
+        "PPO, compiled": partial(training, True),
+        "PPO, eager": partial(training, False),
+    }
+    table(["Steps a second", "No workers", "Two workers"], map(row, jobs, jobs.values()))

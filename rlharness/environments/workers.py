@@ -21,6 +21,7 @@ import torch
 from rlharness.core.errors import InputError, RunError, describe
 
 PATIENCE = 2.0  # seconds that a worker gets to close its object
+LINGER = 0.002  # seconds: about as long as a small policy takes to act
 
 
 class Local:
@@ -72,8 +73,7 @@ class Worker:
         if self.pid == 0:
             serve(build, theirs, parent)
         theirs.close()
-        self.poller = select.poll()
-        self.poller.register(self.pipe, select.POLLIN)
+        self.poller = poller_of(self.pipe)
 
     def send(self, message: Any) -> None:
         with suppress(OSError):  # `receive` will say why
@@ -124,9 +124,10 @@ def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
             signal.signal(number, signal.SIG_IGN)
         threading.Thread(target=die_with, args=(parent,), daemon=True).start()
         torch.set_num_threads(1)  # the parent's thread pool does not survive a fork
-        served, method = attempt(build), ""
+        served, method, poller = attempt(build), "", poller_of(pipe)
         pipe.send(served if isinstance(served, Exception) else None)
         while method != "close" and not isinstance(served, Exception):
+            linger(poller)
             method, arguments = pipe.recv()
             pipe.send(attempt(methodcaller(method, *arguments), served))
         status = 0
@@ -135,6 +136,19 @@ def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
     finally:
         flush()
         os._exit(status)
+
+
+def poller_of(pipe: Connection) -> "select.poll":
+    poller = select.poll()
+    poller.register(pipe, select.POLLIN)
+    return poller
+
+
+def linger(poller: "select.poll") -> None:
+    """Stay on this core, giving way to others. Workers that sleep are often woken on the same one."""
+    deadline = time.perf_counter() + LINGER
+    while not poller.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
