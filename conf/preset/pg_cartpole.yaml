@@ -4,4 +4,4 @@ env:
   num_envs: 64
 algo:
   lr: 0.01
-  lr_final_share: 0
+  lr_final_share: 0.05

@@ -1,5 +1,6 @@
 """Hands the arguments to a verb, and turns how it ended into an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -21,19 +22,21 @@ VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a locale that has no ±
     try:
         verb = import_module(f"rlharness.cli.{choose_verb(arguments)}")
         sys.path.append(str(Path.cwd()))  # for the user's own modules
         status = verb.main(arguments)
         sys.stdout.flush()
-    except (InputError, RunError) as error:
-        print(*map(printable, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:  # as in `rlharness list | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
+    except (InputError, RunError, OSError) as error:
+        print(*map(printable, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
     return status
 
 

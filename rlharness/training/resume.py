@@ -50,6 +50,8 @@ def resume(path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Cal
         store_config(experiment.config, folder)
         write_json(folder.manifest, stored)
         log.info("Resuming %s from step %s in %s", experiment.title, f"{step:,}", path)
+        if total > before.run.total_steps >= config.schedule_steps:
+            log.info("Schedules ended at step %s, and keep their last values.", f"{config.schedule_steps:,}")
         return Stint(experiment, folder, stored, watcher_for(total)).carry_out()
 
 

@@ -62,3 +62,8 @@ def test_a_terminal_gets_a_bar():
 def test_help_does_not_wait_for_torch():
     done = command("--help", PYTHONPROFILEIMPORTTIME="1")
     assert ("algo=pg env=cartpole" in done.stdout, "torch" in done.stderr) == (True, False)
+
+
+def test_a_terminal_that_knows_only_ascii_still_gets_the_summary():
+    done = command(*TINY_PG, "run_dir=é", PYTHONIOENCODING="ascii")
+    assert (done.returncode, "Score" in done.stdout) == (0, True)
