@@ -1,13 +1,16 @@
 """Gymnasium environments as users write them. Tests name them as gym_toys:Name-v0."""
 
 import copy
+import ctypes
 import os
 import random
+import subprocess
 import time
 from pathlib import Path
 
 import gymnasium
 import numpy as np
+import torch
 from gymnasium import spaces
 
 OBSERVATIONS = {
@@ -40,7 +43,7 @@ class Toy(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.observation_space.seed(seed % 2**31)
+        np.random.seed(seed)
         return self.observation_space.sample(), {}
 
     def step(self, action):
@@ -66,7 +69,13 @@ class Toy(gymnasium.Env):
                 os._exit(3)
             case "hang":
                 Path(f"hanging-{os.getpid()}").touch()
-                time.sleep(100)
+                ctypes.PyDLL(None).sleep(100)  # as a simulator that holds the interpreter's lock
+            case "torch":
+                reward += (torch.ones(1, requires_grad=True) * 2).requires_grad + torch.get_num_threads()
+            case "helper":
+                with subprocess.Popen(["sleep", "15"]) as helper:
+                    helper.terminate()
+                    helper.wait(10)
             case "shape":
                 obs = np.zeros(3)
             case "column":

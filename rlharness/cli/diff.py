@@ -22,15 +22,12 @@ def main(arguments: Sequence[str]) -> int:
         print(json.dumps(report, indent=2, default=str))
         return 0 if report["same"] else 1
     lines = [f"Same bits over all {report['steps'][0]:,} steps." if report["same"] else "The runs differ."]
-    if not (report["same"] or report["parted"]):
-        ends = " and ".join(f"{step:,}" for step in report["steps"])
-        lines.append(
-            f"They end at steps {ends}. Their fingerprints agree up to step {report['agree_to_step'] or 0:,}."
-        )
+    if report["steps"][0] != report["steps"][1]:
+        lines.append(f"They end at steps {report['steps'][0]:,} and {report['steps'][1]:,}.")
     show(
         [
             *lines,
-            *findings(report),
+            *findings(report, max(report["steps"])),
             *listing("config", report["config"]),
             *listing("code and platform", report["setup"]),
         ]

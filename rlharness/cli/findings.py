@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 
-def findings(report: dict[str, Any]) -> list[str]:
+def findings(report: dict[str, Any], last_step: int) -> list[str]:
     lines = []
     if (parted := report["parted"]) and parted["after_step"] is None:
         lines.append(
@@ -22,6 +22,8 @@ def findings(report: dict[str, Any]) -> list[str]:
         )
         if not parted["first"]:
             lines.append("Runs with fingerprint.every=1 would show which came first.")
+    elif (agreed := report["agree_to_step"] or 0) < last_step:
+        lines.append(f"The fingerprints agree up to step {agreed:,}. There is no later one to compare.")
     if metrics := report["metrics"]:
         lines.append(
             f"The metrics first differ at step {metrics['step']:,}, in {', '.join(metrics['keys'])}."

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from contextlib import suppress
 from typing import Any
 
 from tqdm import tqdm
@@ -30,9 +31,14 @@ class Progress(logging.Handler):
         return self
 
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(printable(record.getMessage()), sys.stderr)
+        with suppress(OSError):
+            tqdm.write(printable(record.getMessage()), sys.stderr)
 
     def __call__(self, record: dict[str, Any]) -> None:
+        with suppress(OSError):  # Ctrl-C also ends the `tee` that reads this, and the run has yet to save
+            self.show(record)
+
+    def show(self, record: dict[str, Any]) -> None:
         step, seconds = record["step"], max(record["seconds"], 1e-4)
         if "episode_return" in record:
             self.episode_return = f"{record['episode_return']:.4g}"

@@ -12,7 +12,7 @@ from rlharness.core.options import parse_value
 
 def main(arguments: Sequence[str]) -> int:
     parser = run_parser("verify")
-    parser.add_argument("--steps", metavar="N", help="train only the first N steps again")
+    parser.add_argument("--steps", metavar="N", help="stop at the first fingerprint at or past N steps")
     options = parser.parse_args(arguments)
     steps = parse_value(int | None, options.steps, "--steps", {"at least": 1})
     path = distrust(options.run)
@@ -32,5 +32,5 @@ def main(arguments: Sequence[str]) -> int:
             else "Not verified."
         )
         changes = listing("code and platform, from the run to here", report["setup"])
-        show([verdict, *findings(report), *report["problems"], *changes])
+        show([verdict, *findings(report, report["steps"]), *report["problems"], *changes])
     return 0 if report["same"] else 1

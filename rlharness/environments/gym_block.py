@@ -31,15 +31,19 @@ class Table:
         action = (
             (actions.dtype, actions.shape) if isinstance(actions, LEAVES) else np.bool_
         )  # no head takes it
-        forms: list[Any] = [action, np.float32, *[np.bool_] * 4, *leaves * 2]
-        record = np.dtype([(str(index), form) for index, form in enumerate(forms)], align=True)
+        forms: dict[str, Any] = {"action": action, "reward": np.float32}
+        forms |= dict.fromkeys(("terminated", "truncated", "valid", "is_first"), np.bool_)
+        forms |= {f"{name}{index}": leaf for name in ("obs", "next") for index, leaf in enumerate(leaves)}
+        record = np.dtype(list(forms.items()), align=True)
         memory.seek(0)
         memory.write(bytes(size := rows * record.itemsize))  # on a full disk, a sparse file would crash later
         memory.flush()
         records = np.frombuffer(mmap.mmap(memory.fileno(), size), record)[span.start : span.stop]
-        columns = [records[str(index)] for index in range(len(forms))]
-        self.action, self.reward, self.terminated, self.truncated, self.valid, self.is_first = columns[:6]
-        self.obs, self.next_obs = columns[6 : 6 + len(leaves)], columns[6 + len(leaves) :]
+        self.action, self.reward = records["action"], records["reward"]
+        self.terminated, self.truncated = records["terminated"], records["truncated"]
+        self.valid, self.is_first = records["valid"], records["is_first"]
+        self.obs = [records[f"obs{index}"] for index in range(len(leaves))]
+        self.next_obs = [records[f"next{index}"] for index in range(len(leaves))]
 
 
 class GymBlock:

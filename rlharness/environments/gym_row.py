@@ -44,7 +44,14 @@ class GymRow:
         self.tapes = [] if self.has_hooks else [*self.tapes[-1:], Tape()]
         self.globals_seed = self.streams.seed("globals", self.episode)
         self.seed_globals()
-        self.see(self.env.reset(seed=self.streams.seed("episode", self.episode))[0])
+        if not self.is_stock:  # it may sample from its spaces
+            for name in ("observation_space", "action_space"):
+                getattr(self.env.unwrapped, name).seed(self.seed(name))
+        self.see(self.env.reset(seed=self.seed("episode"))[0])
+
+    def seed(self, purpose: str) -> int:
+        """Small enough for `np.random.seed`, and for a simulator's signed integer."""
+        return self.streams.seed(purpose, self.episode) % 2**31
 
     def step(self, action: Any) -> tuple[float, bool, bool]:
         """The reward, `terminated` and `truncated`. The new observation is in `obs`."""

@@ -1,5 +1,6 @@
 """Objects that live in this process or in one process each, behind the same two methods."""
 
+import ctypes
 import os
 import select
 import signal
@@ -14,6 +15,7 @@ from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from operator import methodcaller
+from pathlib import Path
 from typing import Any, NoReturn
 
 import torch
@@ -21,18 +23,37 @@ import torch
 from rlharness.core.errors import InputError, RunError, describe
 
 PATIENCE = 2.0  # seconds that a worker gets to close its object
+PR_SET_PDEATHSIG = 1
 LINGER = 0.002  # seconds: about as long as a small policy takes to act
 
 
 class Local:
     def __init__(self, builders: Sequence[Callable[[], Any]]) -> None:
-        self.objects = [build() for build in builders]
+        self.objects = [guarded(build) for build in builders]
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
-        return [getattr(one, method)(*arguments) for one in self.objects]
+        return [guarded(getattr(one, method), *arguments) for one in self.objects]
 
     def close(self) -> None:
         self.call("close")
+
+
+def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call with the same torch settings in any process. An error comes out in words, and can be pickled."""
+    threads = torch.get_num_threads()
+    try:
+        if threads > 1:
+            torch.set_num_threads(1)  # a thread pool does not survive a fork
+        with torch.enable_grad():
+            return function(*arguments)
+    except (InputError, RunError):
+        raise
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise RunError(f"{describe(error)} ({Path(place.filename).name}, line {place.lineno})") from error
+    finally:
+        if threads > 1:
+            torch.set_num_threads(threads)
 
 
 class Workers:
@@ -72,6 +93,8 @@ class Worker:
             self.pid = os.fork()
         if self.pid == 0:
             serve(build, theirs, parent)
+        with suppress(OSError):  # it has already died
+            os.setpgid(self.pid, self.pid)  # out of the terminal's reach, with all that it starts
         theirs.close()
         self.poller = poller_of(self.pipe)
 
@@ -111,7 +134,7 @@ def dismiss(workers: list[Worker], owner: int) -> None:
     deadline = time.monotonic() + PATIENCE
     for worker in workers:
         if not worker.ended(deadline - time.monotonic()):
-            os.kill(worker.pid, signal.SIGKILL)
+            os.killpg(worker.pid, signal.SIGKILL)
             worker.ended(PATIENCE)
         worker.pipe.close()
 
@@ -119,11 +142,12 @@ def dismiss(workers: list[Worker], owner: int) -> None:
 def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
     status = 1
     try:
-        # Ctrl-C and a scheduler's SIGTERM reach every process, and the parent still has to end its iteration.
+        die_with(parent)
+        # Ctrl-C and a scheduler's SIGTERM are for the parent, which still has to end its iteration.
+        # Unlike SIG_IGN, a handler is not passed on to the programs that an environment starts.
         for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_IGN)
-        threading.Thread(target=die_with, args=(parent,), daemon=True).start()
-        torch.set_num_threads(1)  # the parent's thread pool does not survive a fork
+            signal.signal(number, lambda *_: None)
+        os.setpgid(0, 0)  # either side may get there first
         served, method, poller = attempt(build), "", poller_of(pipe)
         pipe.send(served if isinstance(served, Exception) else None)
         while method != "close" and not isinstance(served, Exception):
@@ -152,19 +176,25 @@ def linger(poller: "select.poll") -> None:
 
 
 def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
-    """The result, or the error in a form that is sure to pickle."""
+    """The result, or else the error."""
     try:
-        return function(*arguments)
-    except Exception as error:
-        plain = (InputError if isinstance(error, InputError) else RunError)(describe(error))
-        plain.add_note(f"In a worker:\n{traceback.format_exc()}")
-        return plain
+        return guarded(function, *arguments)
+    except (InputError, RunError) as error:
+        error.add_note(f"In a worker:\n{traceback.format_exc()}")
+        return error
 
 
 def die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.1)
-    os._exit(1)
+    """Linux sees to it even while a simulator holds the interpreter's lock, which stops a thread."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        os._exit(1)
+
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def flush() -> None:

@@ -33,7 +33,7 @@ def export(agent: Agent, sample: Batch, origin: dict[str, str], folder: Path) ->
                 draft.write_bytes(format.write(policy, metadata))
                 return {"passed": True, "max_error": compare(format.load(draft), sample, agent.head)}
         except Exception as error:
-            (folder / format.file).unlink(missing_ok=True)  # from before the run was extended
+            (folder / format.file).unlink(missing_ok=True)  # from an earlier try
             size = error.error if isinstance(error, MismatchError) else None
             return {"passed": False, "max_error": size, "reason": describe(error)[:500]}
 

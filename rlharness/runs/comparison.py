@@ -21,9 +21,10 @@ def diff(first: Path, second: Path) -> dict[str, Any]:
     manifests = [record.read_manifest(folder) for folder in folders]
     report = compare(a, b)
     ends = [a.last()["step"], b.last()["step"]]
-    compared_to_the_end = report["agree_to_step"] == ends[0] == ends[1]
     return report | {
-        "same": compared_to_the_end and not (report["parted"] or report["metrics"]),
+        "same": report["agree_to_step"] is not None
+        and ends[0] == ends[1]
+        and not (report["parted"] or report["metrics"]),
         "steps": ends,
         "config": differences(*map(record.read_config, folders)),
         "setup": [it for it in setup_differences(*manifests) if not it["key"].startswith("config.")],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rlharness.runs import checkpoints, logs
+from rlharness.runs import checkpoints, logs, record
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.state import State
 
@@ -17,6 +17,11 @@ class Shelf:
         self.scores: dict[int, float | None] = dict.fromkeys(folder.saved())
         for line in logs.read(folder.metrics):
             self.note(line)
+        self.note_result(record.read_result(folder))
+
+    def note_result(self, result: dict[str, Any]) -> None:
+        if self.metric == "eval_mean" and result.get("eval"):
+            self.note({"step": result["steps"], "eval_mean": result["eval"]["mean"]})
 
     def note(self, line: logs.Line) -> None:
         self.score = line.get(self.metric, None if self.metric == "eval_mean" else self.score)

@@ -60,9 +60,10 @@ class Evaluator:
         episodes: list[np.ndarray] = []
         cut, reservoir = 0, Reservoir(self.streams.generator("sample"))
         with self.backend.activated(), closing(self.new_environment()) as env:
-            rows, generator = env.task.num_envs, self.streams.generator("play")
+            rows = env.task.num_envs
             actor = Actor(env, GreedyPlayer(self.algorithm, rows, self.backend.device), self.backend)
             for played in range(0, self.config.episodes, rows):
+                generator = self.streams.generator("play", played)
                 actor.reset(generator, restart=False)
                 scoreboard, wanted = Scoreboard(rows), min(rows, self.config.episodes - played)
                 for rollout in actor.finish_episodes(env.task.time_limit or self.config.max_steps, generator):

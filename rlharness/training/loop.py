@@ -41,15 +41,16 @@ class Loop:
         ):
             if trainer.iteration == 0:
                 self.fingerprints.write(trainer.fingerprints())
-            pending = [after_first_save]
+            has_saved = False
             while self.goes_on(trainer):
                 before = trainer.steps
                 self.iterate(trainer)
                 if self.goes_on(trainer) and self.save_is_due(before):
                     with self.timed(trainer):
                         self.save(trainer)
-                    while pending:
-                        pending.pop()()
+                    if not has_saved:
+                        after_first_save()
+                    has_saved = True
             self.save(trainer)
 
     def goes_on(self, trainer: Trainer) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +44,14 @@ def resume(path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Cal
         changes = setup_differences(stored, experiment.setup())
         entry = {"at": manifest.now(), "step": step, "total_steps": total, "overrides": list(overrides)}
         stored["resumes"].append(entry | {"new_episodes": bool(obstacle), "changes": changes})
-        for reason in doubts(step, obstacle, changes):
+        iteration = experiment.trainer.iteration
+        logged = sum(1 for _ in islice(logs.read(folder.metrics), iteration))
+        for reason in doubts(step, obstacle, changes, iteration - logged):
             log.warning("warning: the run is now marked inexact, as %s", reason)
             stored["inexact"].append(reason)
-        rewind(folder, experiment.trainer.iteration, config.run.fingerprint.every, damaged)
+        if result.get("eval") and total > result["steps"]:
+            set_models_aside(folder, int(result["steps"]))
+        rewind(folder, iteration, config.run.fingerprint.every, damaged)
         store_config(experiment.config, folder)
         write_json(folder.manifest, stored)
         log.info("Resuming %s from step %s in %s", experiment.title, f"{step:,}", path)
@@ -97,11 +102,19 @@ def restore(
     return obstacle
 
 
-def doubts(step: int, obstacle: str | None, changes: list[dict[str, Any]]) -> list[str]:
+def doubts(step: int, obstacle: str | None, changes: list[dict[str, Any]], lost_lines: int) -> list[str]:
     reasons = [f"it went on from new episodes at step {step}. {obstacle}"] if obstacle else []
     if keys := [change["key"] for change in changes if may_change_bits(change["key"])]:
         reasons.append(f"it was resumed at step {step} with a change in {', '.join(keys)}.")
+    if lost_lines:
+        reasons.append(f"metrics.jsonl lacked {lost_lines} of its lines when it was resumed at step {step}.")
     return reasons
+
+
+def set_models_aside(folder: RunFolder, step: int) -> None:
+    """Training on may give a worse policy, and `export` must not hold one from another step."""
+    if folder.export.exists() and not (older := folder.path / f"export-step-{step}").exists():
+        folder.export.rename(older)
 
 
 def rewind(folder: RunFolder, iteration: int, grid: int, damaged: list[Path]) -> None:

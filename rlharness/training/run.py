@@ -108,6 +108,7 @@ class Stint:
             weights, result["fingerprint"], self.folder.export
         )
         result["checks"] |= exports
+        self.loop.shelf.note_result(result | {"steps": self.loop.steps})
         if failed := {name: check for name, check in result["checks"].items() if not check["passed"]}:
             reasons = [f"the {name} check did not pass: {check['reason']}" for name, check in failed.items()]
             result |= {"status": "failed", "error": reasons[0]}

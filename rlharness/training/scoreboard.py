@@ -22,4 +22,5 @@ class Scoreboard(nn.Module):
         is_last = np.diff(rows, append=-1) != 0  # the last episode to end in its row
         self.running = totals[:, -1].copy()
         self.running[rows[is_last]] -= at_end[is_last]
+        # The totals run on through a row, so each episode loses the total at the end of the one before it.
         return at_end - np.roll(np.where(is_last[:, None], 0, at_end), 1, axis=0)

@@ -4,6 +4,8 @@ import logging
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +33,11 @@ def verify(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher])
     theirs = record.read_trace(folder)
     if not theirs.fingerprints:
         raise RunError(f"{folder.fingerprints} is missing or empty, so there is nothing to compare with.")
-    end = theirs.last()
-    bound = end["step"] if steps is None else min(steps, end["step"])
+    # Metrics alone would miss a small difference, so a bounded run goes on to the next fingerprint.
+    past_bound = [line for line in theirs.fingerprints.values() if steps and line["step"] >= steps]
+    goal = min(past_bound, key=itemgetter("iteration"), default=theirs.last())
+    whole = goal["iteration"] == theirs.last()["iteration"]
+    is_concluded = whole and bool(result.get("eval"))
     damaged = damaged_checkpoints(folder)
     problems = [*damaged.values(), *checksums.problems(folder.export)]
 
@@ -40,35 +45,32 @@ def verify(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher])
         log.info("Verifying %s", experiment.title)
         changes, trainer = setup_differences(manifest, experiment.setup()), experiment.trainer
         ours, unconfirmed = Trace(), set(folder.saved()) - damaged.keys()
-        for _ in retrace(trainer, theirs, ours, bound, watcher_for(bound)):
-            if trainer.steps in unconfirmed and holds(folder.checkpoint(trainer.steps), trainer):
+        for _ in retrace(trainer, theirs, ours, goal["iteration"], watcher_for(goal["step"])):
+            if trainer.steps in unconfirmed and not differs(folder.checkpoint(trainer.steps), trainer):
                 unconfirmed.remove(trainer.steps)
-        report, whole = compare(theirs, ours), trainer.iteration == end["iteration"]
+        report = compare(theirs, ours)
         if not (report["parted"] or report["metrics"]):
-            wrong = [
-                folder.checkpoint(step) for step in sorted(unconfirmed) if whole or step <= trainer.steps
-            ]
+            wrong = [step for step in sorted(unconfirmed) if is_concluded or step <= trainer.steps]
             problems += [
-                f"{file} does not hold the weights that training gives at its step." for file in wrong
+                f"{folder.checkpoint(step)} does not hold the weights of its step." for step in wrong
             ]
-            if whole and result.get("eval"):
+            if is_concluded:
                 problems += check_outcome(experiment, folder, result)
         same = not (report["parted"] or report["metrics"] or problems)
         extent = {"steps": trainer.steps, "whole": whole, "problems": problems}
     return {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
 
 
-def retrace(trainer: Trainer, theirs: Trace, ours: Trace, bound: int, watch: Watcher) -> Iterator[None]:
-    """Train to `bound`, or to the first fingerprint that differs, and pause at each iteration's edge."""
-    end, started = theirs.last(), time.perf_counter()
+def retrace(trainer: Trainer, theirs: Trace, ours: Trace, last: int, watch: Watcher) -> Iterator[None]:
+    """Train to iteration `last`, or to the first fingerprint that differs. It pauses between iterations."""
+    started = time.perf_counter()
     while True:
         yield
         if recorded := theirs.fingerprints.get(trainer.iteration):
             ours.fingerprints[trainer.iteration] = trainer.fingerprints()
             if differing_parts(recorded, ours.fingerprints[trainer.iteration]):
                 return
-        # A run that has parted may take other numbers of steps, so the end is known by its iteration.
-        if trainer.iteration >= end["iteration"] or trainer.steps >= bound < end["step"]:
+        if trainer.iteration >= last:
             return
         try:
             line = trainer.iterate()
@@ -82,20 +84,26 @@ def damaged_checkpoints(folder: RunFolder) -> dict[int, str]:
     damaged = {}
     for step in folder.saved():
         try:
-            checkpoints.load(folder.checkpoint(step), torch.device("cpu"))
+            with suppress(FileNotFoundError):  # a run that is under way removes its old ones
+                checkpoints.load(folder.checkpoint(step), torch.device("cpu"))
         except DamagedError as error:
             damaged[step] = str(error)
     return damaged
 
 
-def holds(checkpoint: Path, trainer: Trainer) -> bool:
-    saved, live = checkpoints.load(checkpoint, trainer.backend.device), registered(trainer)
-    tensors = [saved[name] for name in live if isinstance(saved.get(name), torch.Tensor)]
-    return fingerprints.digest("", tensors) == fingerprints.digest("", live.values())
+def differs(checkpoint: Path, trainer: Trainer) -> bool:
+    with suppress(FileNotFoundError):
+        saved, live = checkpoints.load(checkpoint, trainer.backend.device), registered(trainer)
+        tensors = [saved[name] for name in live if isinstance(saved.get(name), torch.Tensor)]
+        return fingerprints.digest("", tensors) != fingerprints.digest("", live.values())
+    return False
 
 
 def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, Any]) -> list[str]:
-    """A digest beside a file proves little about a stranger's run, so evaluate and export again."""
+    """A digest beside a file proves little about a stranger's run, so evaluate and export again.
+
+    TorchScript's bytes depend on what its process has traced before, so only the ONNX can be compared.
+    """
     trainer = experiment.trainer
     fingerprint = fingerprints.combine(trainer.fingerprints())
     with tempfile.TemporaryDirectory() as scratch:

@@ -25,13 +25,15 @@ def play(env, steps):
 
 def test_the_last_observation_is_kept_and_no_filler_step_follows():
     reference, steps = gymnasium.make("CartPole-v1"), iter(play(started(), 30))
-    reference.reset(seed=Streams(0, 0).seed("episode", 0))
+    reference.reset(seed=Streams(0, 0).seed("episode", 0) % 2**31)
     terminated = False
     while not terminated:
         (obs, _, terminated, _, _), ours = reference.step(0), next(steps)
         np.testing.assert_array_equal(ours["next_obs"][0], obs)
         assert ours["terminated"][0] == ours["is_first"][0] == terminated
-    np.testing.assert_array_equal(ours["obs"][0], reference.reset(seed=Streams(0, 0).seed("episode", 1))[0])
+    np.testing.assert_array_equal(
+        ours["obs"][0], reference.reset(seed=Streams(0, 0).seed("episode", 1) % 2**31)[0]
+    )
     assert next(steps)["reward"][0] == 1
 
 

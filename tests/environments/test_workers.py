@@ -1,11 +1,14 @@
 import os
 import time
+from contextlib import closing
 
 import pytest
+import torch
 
-from rlharness import RunError
+from rlharness import RunError, Streams
+from rlharness.environments.gym import Gym, GymConfig
 from rlharness.environments.workers import Workers
-from support import TINY_PPO, TOY, run_of
+from support import TINY_PPO, TOY, finished, run_of
 
 
 class Servant:
@@ -41,3 +44,16 @@ def test_a_worker_that_dies_or_raises_stops_the_run_cleanly(fault, cause):
     assert (run.result["status"], run.result["steps"], cause in run.result["error"]) == ("failed", 128, True)
     assert (run.dir / "checkpoints/step-000000000128.safetensors").exists()
     assert ("gym_toys.py" in (run.dir / "traceback.txt").read_text()) == (fault == "crash")
+
+
+def test_an_environment_gets_the_same_torch_settings_in_any_process():
+    job = (*TINY_PPO, TOY, "env.kwargs.fault=torch", "backend.threads=2")
+    assert len({finished(*job, f"env.workers={count}").result["fingerprint"] for count in (0, 1)}) == 1
+
+
+def test_a_program_that_an_environment_starts_can_be_terminated():
+    with closing(
+        Gym(GymConfig(1, id="gym_toys:Toy-v0", kwargs={"fault": "helper"}, workers=1), Streams(0))
+    ) as env:
+        env.reset(torch.empty(1, 0), restart=True)
+        assert env.step(torch.zeros(1, dtype=torch.int64), None)["valid"].all()

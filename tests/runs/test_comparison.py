@@ -1,6 +1,6 @@
 import json
 
-from support import TINY_PPO, command, finished
+from support import TINY_PPO, command, crashed, finished
 
 
 def diff(cli, *runs):
@@ -37,6 +37,12 @@ def test_a_shorter_run_agrees_as_far_as_it_goes_and_is_not_the_same(cli):
     job = (*TINY_PPO, "schedule_steps=200", "fingerprint.every=1")
     report = diff(cli, finished(*job), finished(*job, "total_steps=100"))
     assert (report["same"], report["parted"], report["agree_to_step"]) == (False, None, 128)
+
+
+def test_a_killed_run_equals_itself_and_it_is_said_how_far_fingerprints_reach(cli):
+    copy = crashed(finished(*TINY_PPO), "copy", 0)
+    status, output, _ = cli("diff", copy, copy)
+    assert (status, "agree up to step 0." in output) == (0, True)
 
 
 def test_diff_does_not_import_torch():

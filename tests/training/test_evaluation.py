@@ -3,13 +3,20 @@ import shutil
 
 import pytest
 
-from support import TINY_PG, TINY_PPO, finished, lines_of
+from support import TINY_PG, TINY_PPO, TOY, edit, finished, lines_of
 
 
 @pytest.mark.parametrize("episodes", [1, 50, 101])
 def test_exactly_the_episodes_asked_for_are_scored_on_raw_rewards(episodes):
     score = finished(*TINY_PPO, "env=chain", f"eval.episodes={episodes}").result["eval"]
     assert (score["episodes"], score["mean"], score["std"], score["cut_short"]) == (episodes, 3, 0, 0)
+
+
+def test_a_crash_in_eval_is_told_in_a_line(cli):
+    folder = finished(*TINY_PPO, TOY).dir
+    edit(folder / "config.yaml", "kwargs: {}", "kwargs: {fault: crash}")
+    status, _, error = cli("eval", folder)
+    assert (status, error.count("\n"), "the simulator broke (gym_toys.py, line" in error) == (1, 1, True)
 
 
 def test_eval_env_is_used_for_evaluation_alone():

@@ -82,7 +82,10 @@ def test_another_process_with_other_hashes_and_threads_from_the_stored_config(al
 @pytest.mark.parametrize("algo", BUILT_IN)
 def test_a_cold_or_warm_cache_and_a_compiled_resume(cli, algo, monkeypatch, tmp_path):
     monkeypatch.setenv("RLHARNESS_CACHE", str(tmp_path / "cache"))
-    cold, warm = (finished(*job(algo), *KEEP_ALL, "backend.compile=true") for _ in range(2))
+    compiled = (*job(algo, ["env=cartpole"]), *KEEP_ALL, "backend.compile=true")
+    cold = finished(*compiled)
+    monkeypatch.delattr("rlharness.backends.native.build")
+    warm = finished(*compiled)
     copy = crashed(cold, "copy", RunFolder(cold.dir).saved()[0])
     assert cli("resume", copy)[0] == 0
     assert bits(cold.dir) == bits(warm.dir) == bits(copy)

@@ -71,7 +71,9 @@ def test_a_checkpoint_with_hooks_does_not_grow_with_the_episode():
 def test_an_extended_run_equals_a_longer_one_and_verifies(cli):
     job = (*TINY_PPO, "algo.lr_final_share=0.1")
     short, long = finished(*job), finished(*job, "schedule_steps=200", "total_steps=500")
+    model = (short.dir / "export/policy.onnx").read_bytes()
     assert cli("resume", short.dir, "total_steps=5e2")[0] == 0
+    assert (short.dir / "export-step-256/policy.onnx").read_bytes() == model
     assert outcome(short.dir) == outcome(long.dir)
     assert manifest(short.dir)["resumes"][0]["total_steps"] == 500
     assert json.loads(cli("verify", short.dir, "--json")[1])["steps"] == 512
@@ -151,6 +153,13 @@ def test_a_resume_with_an_edited_config_is_marked_inexact(cli):
     edit(copy / "config.yaml", "gamma: 0.99", "gamma: 0.9")
     _, output, error = cli("resume", copy, "--json")
     assert (json.loads(output)["exact"], "a change in config.algo" in error) == (False, True)
+
+
+def test_a_resume_with_lost_metrics_is_marked_inexact(cli):
+    copy = crashed(finished(*TINY_PPO, *KEEP_ALL), "copy", 128)
+    (copy / "metrics.jsonl").unlink()
+    _, output, error = cli("resume", copy, "--json")
+    assert (json.loads(output)["exact"], "lacked 2 of its lines" in error) == (False, True)
 
 
 def test_a_start_that_was_killed_before_its_manifest_can_be_run_again(cli):

@@ -82,6 +82,12 @@ def test_the_best_evaluation_is_saved_and_kept_beside_the_newest(cli):
     assert cli("eval", run.dir, "--checkpoint", "7")[0] == 2
 
 
+def test_the_final_evaluation_can_be_the_best(cli):
+    run = finished(*TINY_PPO, "eval.every=1e6")
+    assert run.result["best"] == {"eval_mean": run.result["eval"]["mean"], "step": 256}
+    assert cli("eval", run.dir, "--checkpoint", "best")[0] == 0
+
+
 def test_without_evaluations_the_best_is_by_training_return():
     run = finished(*TINY_PG, "total_steps=2000", "checkpoint.every=1", "checkpoint.keep=1")
     best = max(lines_of(run.dir / "metrics.jsonl"), key=lambda line: line["episode_return"])

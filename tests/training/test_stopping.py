@@ -21,7 +21,7 @@ LONG = (*TINY_PPO, "total_steps=1e9", "backend.compile=false", "run_dir=run")
 
 @contextmanager
 def running(*arguments, until, **settings):
-    """A run in a process group of its own, once a file that matches `until` has content or exists."""
+    """A run in a process group of its own, once a file that matches `until` exists."""
     line = [sys.executable, "-m", "rlharness", *arguments]
     settings |= {
         "stdout": subprocess.PIPE,
@@ -60,6 +60,14 @@ def test_a_signal_to_the_whole_group_saves_and_names_the_resume_command(cli, num
     assert kills.outcome(Path("run")) == kills.outcome(
         finished(*job, total, "schedule_steps=1e9", "run_dir=b").dir
     )
+
+
+def test_a_run_saves_though_nobody_reads_its_output_any_more():
+    Path("now").touch()
+    with running(*TINY_PPO, "run_dir=run", until="now") as process:
+        process.stdout.close()
+        process.wait()
+    assert json.loads(Path("run/result.json").read_text())["status"] == "finished"
 
 
 def test_no_worker_outlives_a_killed_parent_even_in_the_middle_of_a_step():

@@ -44,6 +44,12 @@ def test_a_killed_run_verifies_as_far_as_it_got(cli):
     assert (report["same"], report["steps"]) == (True, 192)
 
 
+def test_a_bounded_verify_goes_on_to_the_next_fingerprint(cli):
+    run = finished(*TINY_PPO, "fingerprint.every=3")
+    report = json.loads(cli("verify", run.dir, "--steps", "10", "--json")[1])
+    assert (report["same"], report["whole"], report["agree_to_step"]) == (True, False, 192)
+
+
 def test_a_reward_changed_from_step_1000_on_is_found_there():
     Path("own.py").write_text(OWN_ENV)
     job = (*TINY_PPO, "env=own:Own-v0", "env.num_envs=1", "total_steps=1200", "fingerprint.every=1")
