@@ -17,8 +17,20 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> object:
     """Load the public names on first use, so that importing the package does not import torch."""
     # `from rlharness import some_module` asks here first, and must get its answer without a cycle.
-    if name[0].isupper() or name in ("hookimpl", "option", "train"):
+    if name[0].isupper() or name in (
+        "__all__",
+        "evaluate",
+        "hookimpl",
+        "option",
+        "resume",
+        "train",
+        "verify",
+    ):
         api = import_module("rlharness.api")
-        if name in api.__all__:
+        if name in (*api.__all__, "__all__"):
             return getattr(api, name)
     raise AttributeError(f"module 'rlharness' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*import_module("rlharness.api").__all__, "__version__"]

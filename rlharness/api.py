@@ -11,7 +11,8 @@ from rlharness.core.options import option
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
 from rlharness.environments.tensor import TensorEnvironment
-from rlharness.training.run import Run, train
+from rlharness.training.calls import evaluate, resume, train, verify
+from rlharness.training.run import Run
 
 __all__ = [
     "Agent",
@@ -34,7 +35,10 @@ __all__ = [
     "Task",
     "TensorEnvironment",
     "Tree",
+    "evaluate",
     "hookimpl",
     "option",
+    "resume",
     "train",
+    "verify",
 ]

@@ -177,7 +177,7 @@ class Plain(Algorithm):
         self.optimizers["all"].step()
         self.scheduler.step()
         self.losses.append(loss.item() / 100)
-        return {"loss": loss.detach()}
+        return {"loss": loss.item()}
 
 
 class Secretive(PG):

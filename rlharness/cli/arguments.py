@@ -1,4 +1,6 @@
 import argparse
+import sys
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import NoReturn
 
@@ -19,3 +21,8 @@ def run_parser(verb: str) -> Parser:
     parser.add_argument("run", type=Path, help="a run folder")
     parser.add_argument("--json", action="store_true", help="print JSON")
     return parser
+
+
+def only_json_on_stdout(options: argparse.Namespace) -> AbstractContextManager[object]:
+    """With --json, what an environment or a plugin prints goes to stderr."""
+    return redirect_stdout(sys.stderr if options.json else sys.stdout)

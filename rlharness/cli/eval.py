@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Literal
 
-from rlharness.cli.arguments import run_parser
+from rlharness.cli.arguments import only_json_on_stdout, run_parser
 from rlharness.cli.strangers import distrust
 from rlharness.cli.summary import score_in_words
 from rlharness.core.options import parse_value
@@ -21,7 +21,8 @@ def main(arguments: Sequence[str]) -> int:
 
     from rlharness.training.stored import evaluate_run
 
-    score = evaluate_run(path, episodes, which)
+    with only_json_on_stdout(options):
+        score = evaluate_run(path, episodes, which)
     print(
         json.dumps(score, indent=2) if options.json else f"{score_in_words(score)}, at step {score['step']:,}"
     )

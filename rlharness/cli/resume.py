@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 
-from rlharness.cli.arguments import run_parser
+from rlharness.cli.arguments import only_json_on_stdout, run_parser
 from rlharness.cli.strangers import distrust
 from rlharness.cli.summary import report
 
@@ -18,8 +18,8 @@ def main(arguments: Sequence[str]) -> int:
     path = distrust(options.run)
 
     from rlharness.cli.progress import Progress
-    from rlharness.training.resume import resume
+    from rlharness.training.resume import resume_run
 
-    with closing(Progress()) as progress:
-        run = resume(path, options.overrides, options.inexact, progress.toward)
+    with closing(Progress()) as progress, only_json_on_stdout(options):
+        run = resume_run(path, options.overrides, options.inexact, progress.toward)
     return report(run.dir, run.result, options.json)

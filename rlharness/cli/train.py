@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rlharness import __version__
-from rlharness.cli.arguments import Parser
+from rlharness.cli.arguments import Parser, only_json_on_stdout
 from rlharness.cli.dispatch import VERBS
 from rlharness.cli.summary import report
 from rlharness.core.errors import InputError
@@ -68,7 +68,7 @@ def main(arguments: Sequence[str]) -> int:
 
     status = 0
     for config in configs:
-        status = max(status, train(config, arguments, options.json))
+        status = max(status, train(config, arguments, options))
         if status > 128:
             break
     return status
@@ -79,10 +79,10 @@ def numbered(config: "Config", index: int) -> "Config":
     return config.with_run(run_dir=str(Path(folder, str(index)))) if folder else config
 
 
-def train(config: "Config", command: Sequence[str], as_json: bool) -> int:
+def train(config: "Config", command: Sequence[str], options: argparse.Namespace) -> int:
     from rlharness.cli.progress import Progress
     from rlharness.training.run import start
 
-    with closing(Progress()) as progress:
+    with closing(Progress()) as progress, only_json_on_stdout(options):
         run = start(config, command, progress.toward(config.run.total_steps))
-    return report(run.dir, run.result, as_json)
+    return report(run.dir, run.result, options.json)

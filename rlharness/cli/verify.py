@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import closing
 
-from rlharness.cli.arguments import run_parser
+from rlharness.cli.arguments import only_json_on_stdout, run_parser
 from rlharness.cli.findings import findings, listing, show
 from rlharness.cli.strangers import distrust
 from rlharness.core.options import parse_value
@@ -18,10 +18,10 @@ def main(arguments: Sequence[str]) -> int:
     path = distrust(options.run)
 
     from rlharness.cli.progress import Progress
-    from rlharness.training.verify import verify
+    from rlharness.training.verify import verify_run
 
-    with closing(Progress()) as progress:
-        report = verify(path, steps, progress.toward)
+    with closing(Progress()) as progress, only_json_on_stdout(options):
+        report = verify_run(path, steps, progress.toward)
     if options.json:
         print(json.dumps(report, indent=2))
     else:

@@ -30,7 +30,7 @@ class Rewriter:
         }
 
     def rewrite(self, override: str) -> list[str]:
-        if override.startswith("~"):
+        if isinstance(override, str) and override.startswith("~"):
             return [override]
         _, key, value = split(override)
         if key.partition(".")[0].partition("/")[0] == "hydra":
@@ -60,7 +60,7 @@ class Rewriter:
 
 
 def split(override: str) -> tuple[str, str, str]:
-    if not (match := FORM.fullmatch(override)):
+    if not isinstance(override, str) or not (match := FORM.fullmatch(override)):
         raise InputError(f"'{override}' is not of the form key=value, as in algo=ppo.")
     return match["prefix"], match["key"], match["value"]
 

@@ -120,6 +120,11 @@ def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Ch
         raise InputError(f"{section} must be a section that names its plugin, as in {example}.")
     entry = registry.find(kind, str(values["name"]))
     options = {key: value for key, value in values.items() if key != "name"}
+    for key in options.keys() - entry.plugin.config.__dataclass_fields__.keys():
+        for other in registry.entries:
+            if other.kind == kind and key in other.plugin.config.__dataclass_fields__:
+                owner = f"{section}={other.plugin.name}"
+                raise InputError(f"{section}.{key} is not an option of {entry.plugin.name}, but of {owner}.")
     return Choice(entry, parse(entry.plugin.config, options, section, entry.plugin.name))
 
 

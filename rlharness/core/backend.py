@@ -1,14 +1,17 @@
 """The backend contract: where and how a step runs."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Literal
 
 import torch
 import torch.utils.deterministic
+from torch import Tensor
 
 from rlharness.core import machine, tree
+from rlharness.core.errors import RunError
 from rlharness.core.options import option
 from rlharness.core.tree import Tree
 
@@ -95,9 +98,19 @@ class Backend:
 
 
 def repeat_eagerly(step: Step) -> Step:
+    def stack(values: Sequence[Any]) -> Tensor:
+        if isinstance(values[0], Tensor):
+            return torch.stack(list(values))
+        if isinstance(values[0], Real):
+            return torch.tensor(values)
+        name = getattr(step, "__qualname__", "A step")
+        raise RunError(
+            f"{name} must return a dict of tensors or numbers, but gave {type(values[0]).__name__}."
+        )
+
     def repeated(inputs: Tree) -> Tree:
         # In blocks, because thousands of small live tensors set off full garbage collections.
-        blocks = [tree.join(list(map(step, tree.unbind(block)))) for block in tree.split(inputs, 64)]
+        blocks = [tree.join(list(map(step, tree.unbind(block))), stack) for block in tree.split(inputs, 64)]
         return blocks[0] if len(blocks) == 1 else tree.join(blocks, torch.cat)
 
     return repeated

@@ -50,7 +50,11 @@ def parse(cls: type[T], values: Any, section: str = "", owner: str = "") -> T:
         key = f"{prefix}{name}"
         if name not in fields:
             of = f" of {owner}" if owner else ""
-            raise InputError(f"{key} is not an option{of}. {suggest(str(name), fields, prefix)}")
+            words = str(name).replace("_", " ")  # learning_rate is in the help of lr
+            described = [it for it in fields if " " in words and words in fields[it].metadata.get("help", "")]
+            raise InputError(
+                f"{key} is not an option{of}. {suggest([*described, str(name)][0], fields, prefix)}"
+            )
         if dataclasses.is_dataclass(types[name]):
             parsed[name] = parse(types[name], value, key)
         else:

@@ -89,6 +89,8 @@ class Registry:
 def checked(plugin: Plugin, kind: Kind) -> Plugin:
     if not issubclass(plugin.cls, kind.base):
         raise InputError(f"the class of {plugin.name} must inherit from rlharness.{kind.base.__name__}.")
+    if missing := sorted(getattr(plugin.cls, "__abstractmethods__", ())):
+        raise InputError(f"the class of {plugin.name} must define {', '.join(missing)}.")
     if not dataclasses.is_dataclass(plugin.config):
         raise InputError(f"the config of {plugin.name} must be a dataclass.")
     if not issubclass(plugin.config, kind.config_base):

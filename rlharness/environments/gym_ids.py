@@ -36,8 +36,9 @@ def find_spec(env_id: str) -> EnvSpec:
             raise cannot_load(env_id, module, error) from error
     if name not in gymnasium.registry:
         match = nearest(name, gymnasium.registry)
-        hint = f"Did you mean {env_id.removesuffix(name)}{match}?" if match else "Try module:Id-v0."
-        raise InputError(f"env.id={env_id} is not a registered Gymnasium id. {hint}")
+        hint = f" Did you mean {env_id.removesuffix(name)}{match}?" if match else ""
+        own = "For your own, use module:Id-v0, or call rlharness from the script that registers it."
+        raise InputError(f"env.id={env_id} is not a registered Gymnasium id.{hint} {own}")
     return gymnasium.registry[name]
 
 
@@ -59,4 +60,6 @@ def cannot_load(env_id: str, module: str, error: Exception) -> InputError:
     for start, requirement in REQUIREMENTS.items():
         if module.startswith(start) and "deprecated" not in str(error):
             return InputError(f"env.id={env_id} needs a package that is missing: pip install {requirement}")
-    return InputError(f"env.id={env_id} could not be loaded. {describe(error)}")
+    is_lost = isinstance(error, ModuleNotFoundError) and module.startswith(str(error.name))
+    hint = ". It must be installed, in the working directory, or on PYTHONPATH." if is_lost else ""
+    return InputError(f"env.id={env_id} could not be loaded. {describe(error)}{hint}")

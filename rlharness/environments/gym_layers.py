@@ -24,21 +24,30 @@ def is_stock(env: Env) -> bool:
     return all(type(layer).__module__.startswith("gymnasium.envs.") for layer in own_layers(env))
 
 
-def has_hooks(env: Env) -> bool:
-    """Whether the environment, and each of its wrappers, can save itself."""
-    return all(
-        hasattr(layer, name) for layer in own_layers(env) for name in ("state_dict", "load_state_dict")
-    )
+def stateful_layers(env: Env) -> list[Any]:
+    """Without Gymnasium's wrappers that only map a value, such as ClipReward and RescaleAction."""
+    return [
+        it for it in own_layers(env) if not type(it).__module__.startswith("gymnasium.wrappers.transform_")
+    ]
+
+
+def without_hooks(env: Env) -> list[str]:
+    """The names of the layers that cannot save themselves."""
+    return [
+        type(layer).__name__
+        for layer in stateful_layers(env)
+        if not (hasattr(layer, "state_dict") and hasattr(layer, "load_state_dict"))
+    ]
 
 
 def snapshot(env: Env) -> dict[str, Any]:
-    states = [layer.state_dict() for layer in own_layers(env)]
+    states = [layer.state_dict() for layer in stateful_layers(env)]
     return {"layers": states, "generator": env.np_random.bit_generator.state}
 
 
 def load_snapshot(env: Env, saved: dict[str, Any], elapsed: int) -> None:
     """`env` must have been reset."""
-    for layer, state in zip(own_layers(env), saved["layers"], strict=True):
+    for layer, state in zip(stateful_layers(env), saved["layers"], strict=True):
         layer.load_state_dict(state)
     env.np_random.bit_generator.state = saved["generator"]
     for layer in layers(env):

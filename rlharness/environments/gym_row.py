@@ -14,7 +14,7 @@ import numpy as np
 from rlharness.core.errors import RunError
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams, preserved_globals, seed_host_globals
-from rlharness.environments.gym_layers import Env, has_hooks, is_stock, load_snapshot, snapshot
+from rlharness.environments.gym_layers import Env, is_stock, load_snapshot, snapshot, without_hooks
 
 # Environments whose reset leaves traces of earlier episodes in the physics engine.
 NEW_INSTANCE_PER_EPISODE = ("gymnasium.envs.box2d.bipedal_walker",)
@@ -25,7 +25,7 @@ class GymRow:
         self.make, self.streams = make, streams
         self.env = self.new_instance()
         self.layout = Layout(self.env.observation_space)
-        self.is_stock, self.has_hooks = is_stock(self.env), has_hooks(self.env)
+        self.is_stock, self.has_hooks = is_stock(self.env), not without_hooks(self.env)
         self.episode = -1
         self.tapes: list[Tape] = []
 
@@ -58,9 +58,10 @@ class GymRow:
         self.elapsed += 1
         self.seed_globals()
         # The environment gets a copy, which it is free to clip in place.
-        obs, reward, terminated, truncated, _ = self.env.step(
-            action.copy() if isinstance(action, np.ndarray) else action
-        )
+        answer = self.env.step(action.copy() if isinstance(action, np.ndarray) else action)
+        if len(answer) != 5:
+            raise RunError("step must return obs, reward, terminated, truncated and info, as in Gymnasium.")
+        obs, reward, terminated, truncated, _ = answer
         if (number := np.asarray(reward)).size != 1:
             raise RunError(f"the reward must be one number, but has shape {number.shape}.")
         outcome = number.item(), bool(terminated), bool(truncated)
@@ -116,7 +117,8 @@ class GymRow:
         if self.tapes[-1].digest.hexdigest() != tape["digest"]:
             raise RunError(
                 "an episode gave other results when it was replayed from the same seed and actions. Does it "
-                "read the clock, own an unseeded generator, or keep state across resets?"
+                "read the clock, own an unseeded generator, or keep state across resets? To save such state, "
+                f"{' and '.join(without_hooks(self.env))} would need state_dict and load_state_dict."
             )
 
 

@@ -20,11 +20,13 @@ def write(folder: Path) -> None:
 
 
 def problems(folder: Path) -> list[str]:
-    lines = (folder / NAME).read_text(errors="replace").splitlines() if (folder / NAME).is_file() else []
+    lines = (
+        (folder / NAME).read_text("utf-8-sig", "replace").splitlines() if (folder / NAME).is_file() else []
+    )
     listed = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
     found = digests(folder)
+    faults = dict.fromkeys(found, f"has no digest in {NAME}") | dict.fromkeys(listed, "is missing")
+    faults |= dict.fromkeys(found.keys() & listed.keys(), "does not match its recorded digest")
     return [
-        f"{folder / name} " + ("does not match its recorded digest." if name in found else "is missing.")
-        for name in sorted(listed.keys() | found.keys())
-        if listed.get(name) != found.get(name)
+        f"{folder / name} {faults[name]}." for name in sorted(faults) if listed.get(name) != found.get(name)
     ]

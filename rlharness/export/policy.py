@@ -30,7 +30,7 @@ class Policy(nn.Module):
 
     def __init__(self, agent: Agent, sample: Batch) -> None:
         super().__init__()
-        self.agent = agent
+        self.agent = agent.requires_grad_(False)  # or else TorchScript's outputs would refuse .numpy()
         # Two rows, because a tracer takes a batch axis of one to be fixed.
         example = tree.apply(lambda leaf: leaf[[0, -1]], sample)
         self.structure = inputs_of(example)

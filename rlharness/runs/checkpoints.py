@@ -81,7 +81,8 @@ class Encoder:
         if value is None or isinstance(value, int | float | str):
             return value
         raise RunError(
-            f"{path} is a {type(value).__name__}. Only tensors, arrays and plain values are saved."
+            f"{path} has the type {type(value).__name__}. A state_dict or get_extra_state may hold only "
+            "tensors, arrays and plain values."
         )
 
     def keep(self, tensor: Tensor, name: str) -> str:

@@ -45,7 +45,10 @@ def by_iteration(path: Path) -> dict[int, logs.Line]:
 
 def read_result(folder: RunFolder) -> dict[str, Any]:
     """Empty for a run that is under way, or was killed."""
-    return read_json(folder.result) if folder.result.exists() else {}
+    try:
+        return read_json(folder.result) if folder.result.exists() else {}
+    except InputError as error:
+        raise InputError(f"{error} Remove it, and resume will write it again.") from error
 
 
 def read_manifest(folder: RunFolder) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from rlharness.config.overrides import split
 from rlharness.config.schema import Config, merged, parse_config
 from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
 from rlharness.core.registry import Registry
+from rlharness.export import checksums
 from rlharness.runs import checkpoints, logs, manifest, record, state
 from rlharness.runs.comparison import may_change_bits, setup_differences
 from rlharness.runs.folder import RunFolder, write_json
@@ -25,7 +26,9 @@ log = logging.getLogger(__name__)
 CHANGEABLE = ("total_steps", "env.workers", "eval.env.workers", "checkpoint.every", "checkpoint.keep")
 
 
-def resume(path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Callable[[int], Watcher]) -> Run:
+def resume_run(
+    path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Callable[[int], Watcher]
+) -> Run:
     """Nothing in the folder changes until the state is back in place. `watcher_for` gets total_steps."""
     folder = RunFolder.open(path)
     before, config = (changed_config(folder, changes) for changes in ((), overrides))
@@ -35,7 +38,8 @@ def resume(path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Cal
         step, total = saved["steps"] if saved else 0, config.run.total_steps
         if total < min(step, before.run.total_steps):
             raise InputError(f"total_steps={total} is less than the {step} steps that {path} has taken.")
-        if result.get("status") == "finished" and result.get("steps") == step >= total:
+        has_models = checksums.digests(folder.export) and not checksums.problems(folder.export)
+        if has_models and result.get("status") == "finished" and result.get("steps") == step >= total:
             log.info("%s has already finished. To extend it, raise total_steps.", path)
             return Run(path.absolute(), result)
 

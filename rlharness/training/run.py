@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rlharness.config.compose import compose
 from rlharness.config.schema import Config
-from rlharness.core.errors import ReplayError, RunError, describe
+from rlharness.core.errors import ReplayError, describe
 from rlharness.core.files import publish
-from rlharness.core.registry import Registry
 from rlharness.runs import checkpoints, fingerprints, manifest, state
 from rlharness.runs.folder import RunFolder, write_json
 from rlharness.training.experiment import Experiment
@@ -28,16 +26,6 @@ class Run:
 
     dir: Path
     result: dict[str, Any]
-
-
-def train(*overrides: str) -> Run:
-    """Train as the command line would. Raises InputError for bad input, and RunError if the run fails."""
-    run = start(compose(overrides, Registry()), overrides)
-    if run.result["status"] == "interrupted":
-        signal.raise_signal(run.result["signal"])  # now that the run is saved, it is the caller's to handle
-    if run.result["status"] == "failed":
-        raise RunError(f"The run in {run.dir} failed: {run.result['error']}")
-    return run
 
 
 def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: None) -> Run:

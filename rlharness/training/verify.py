@@ -26,7 +26,7 @@ from rlharness.training.trainer import Trainer
 log = logging.getLogger(__name__)
 
 
-def verify(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher]) -> dict[str, Any]:
+def verify_run(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher]) -> dict[str, Any]:
     """`steps` bounds the training. `watcher_for` gets the number of steps that will be taken."""
     folder = RunFolder.open(path)
     manifest, result = record.read_manifest(folder), record.read_result(folder)
@@ -57,7 +57,7 @@ def verify(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher])
             if is_concluded:
                 problems += check_outcome(experiment, folder, result)
         same = not (report["parted"] or report["metrics"] or problems)
-        extent = {"steps": trainer.steps, "whole": whole, "problems": problems}
+        extent = {"steps": trainer.steps, "whole": whole, "problems": list(dict.fromkeys(problems))}
     return {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
 
 
@@ -119,7 +119,8 @@ def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, A
         for it in differences({key: result.get(key) for key in outcome}, outcome)
     ]
     if ours != theirs:
-        problems.append(f"{folder.export / 'policy.onnx'} is not the file that exporting again gives.")
+        fault = "is not the file that exporting again gives" if theirs else "is missing"
+        problems.append(f"{folder.export / 'policy.onnx'} {fault}.")
     if not folder.checkpoint(trainer.steps).exists():
         problems.append(f"{folder.checkpoint(trainer.steps)} is missing.")
     return problems

@@ -9,6 +9,8 @@ CASES = {
     "algo.lrr=1": "algo.lrr is not an option of ppo. Did you mean algo.lr?",
     "+algo.lrr=1": "Did you mean algo.lr?",
     "++totl_steps=1": "Did you mean total_steps?",
+    "algo.learning_rate=1": "Did you mean algo.lr?",
+    "env.id=Acrobot-v1": "but of env=gym",
     "lr=0.1": "Did you mean algo.lr?",
     "eval.episode=3": "Did you mean eval.episodes?",
     "eval.env.gravty=3 env=pendulum": "Did you mean eval.env.gravity?",

@@ -1,8 +1,9 @@
 import pytest
 
 import toys
-from rlharness import InputError
-from rlharness.core.registry import Registry
+from rlharness import Algorithm, InputError, Plugin
+from rlharness.algorithms.pg import PGConfig
+from rlharness.core.registry import KINDS, Registry, checked
 
 
 def test_builtins_come_through_the_entry_point():
@@ -15,6 +16,11 @@ def test_two_plugins_of_one_name_are_an_error_that_names_both():
     registry.add(toys, "second", "1")
     with pytest.raises(InputError, match="first and second"):
         registry.find("env", "chain")
+
+
+def test_a_class_that_lacks_methods_is_refused_with_their_names():
+    with pytest.raises(InputError, match="must define head, learn, plan, prepare"):
+        checked(Plugin("bare", PGConfig, Algorithm), KINDS["algo"])
 
 
 def test_a_package_that_fails_to_import_loses_only_its_own_plugins(tmp_path, monkeypatch):
