@@ -46,7 +46,8 @@ class GymRow:
         self.seed_globals()
         if not self.is_stock:  # it may sample from its spaces
             for name in ("observation_space", "action_space"):
-                getattr(self.env.unwrapped, name).seed(self.seed(name))
+                if (space := getattr(self.env.unwrapped, name, None)) is not None:
+                    space.seed(self.seed(name))
         self.see(self.env.reset(seed=self.seed("episode"))[0])
 
     def seed(self, purpose: str) -> int:

@@ -40,8 +40,9 @@ class Fingerprinter(nn.Module):
         self.chains = dict.fromkeys(COLLECTED, "")
 
     def add(self, rollout: Batch) -> None:
-        terminated, truncated = array(rollout["terminated"]), array(rollout["truncated"])
-        last_obs = [array(leaf)[terminated | truncated] for leaf in tree.leaves(rollout["next_obs"])]
+        """Takes NumPy arrays."""
+        terminated, truncated = rollout["terminated"], rollout["truncated"]
+        last_obs = [leaf[terminated | truncated] for leaf in tree.leaves(rollout["next_obs"])]
         seen = {
             "observations": [*tree.leaves(rollout["obs"]), *last_obs],
             "rewards": [rollout["reward"], terminated, truncated],

@@ -14,7 +14,7 @@ class Scoreboard(nn.Module):
     def add(self, rollout: Batch) -> np.ndarray:
         """The return and length of each episode that ends in a rollout, as [episodes, 2]."""
         reward, valid, terminated, truncated = (
-            rollout[name].numpy(force=True).T for name in ("reward", "valid", "terminated", "truncated")
+            np.asarray(rollout[name]).T for name in ("reward", "valid", "terminated", "truncated")
         )
         totals = self.running[:, None] + np.stack([reward * valid, valid], -1).cumsum(1, dtype=np.float64)
         rows, times = np.nonzero(terminated | truncated)

@@ -1,8 +1,8 @@
 """One iteration: collect, prepare, learn, record."""
 
-import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -13,12 +13,13 @@ from rlharness.core.environment import Environment
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
-from rlharness.runs.fingerprints import Fingerprinter
+from rlharness.runs.fingerprints import Fingerprinter, array
 from rlharness.training.actor import Actor, Player
 from rlharness.training.minibatches import minibatches
 from rlharness.training.scoreboard import Scoreboard
 
 AGENT_INPUTS = ("obs", "is_first", "state", "info", "valid")
+RECORDED = ("obs", "env_action", "next_obs", "reward", "terminated", "truncated", "valid")
 
 
 class Trainer(nn.Module):
@@ -57,14 +58,15 @@ class Trainer(nn.Module):
     def iterate(self) -> dict[str, Any]:
         """Returns the iteration's metrics."""
         rollout = self.collect()
-        expect_finite({name: rollout[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
+        seen = tree.apply(array, {name: rollout[name] for name in RECORDED})  # NumPy is quicker on small data
+        expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
         learned = self.update(rollout)
         expect_finite(learned, "the algorithm's")
 
-        self.fingerprinter.add(rollout)
+        self.fingerprinter.add(seen)
         self.iteration += 1
-        self.steps += int(rollout["valid"].sum())
-        episodes = self.scoreboard.add(rollout)
+        self.steps += int(seen["valid"].sum())
+        episodes = self.scoreboard.add(seen)
         metrics: dict[str, float] = {
             "step": self.steps,
             "iteration": self.iteration,
@@ -72,7 +74,7 @@ class Trainer(nn.Module):
         }
         if len(episodes):
             metrics["episode_return"], metrics["episode_length"] = episodes.mean(0).tolist()
-        return metrics | {name: float(value) for name, value in learned.items()}
+        return metrics | learned
 
     def collect(self) -> Batch:
         generator = self.draw("collect")
@@ -84,7 +86,7 @@ class Trainer(nn.Module):
         self.actor.reset(generator, restart=False)
         return rollout
 
-    def update(self, rollout: Batch) -> Batch:
+    def update(self, rollout: Batch) -> dict[str, float]:
         generator = self.draw("learn")
         with torch.no_grad():
             data = {name: rollout[name] for name in AGENT_INPUTS} | self.prepare(rollout)
@@ -94,7 +96,7 @@ class Trainer(nn.Module):
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():
             self.algorithm.agent.update_normalizers(rollout["obs"], rollout["valid"])
-        return {name: values.detach().float().mean() for name, values in tree.named(metrics).items()}
+        return {name: float(values.detach().float().mean()) for name, values in tree.named(metrics).items()}
 
     def draw(self, purpose: str) -> torch.Generator:
         """This iteration's stream for a purpose. The global generators are set to one of their own."""
@@ -108,7 +110,7 @@ class Trainer(nn.Module):
         self.actor.env.close()
 
 
-def expect_finite(tensors: Batch, whose: str) -> None:
-    for name, tensor in tree.named(tensors).items():
-        if tensor.is_floating_point() and not math.isfinite(tensor.abs().max()):
+def expect_finite(values: Batch, whose: str) -> None:
+    for name, value in tree.named(values).items():
+        if not np.isfinite(value).all():
             raise RunError(f"{whose} {name} is NaN or infinite.")
