@@ -2,6 +2,7 @@
 
 import os
 from importlib import import_module
+from importlib.util import find_spec
 
 __version__ = "0.1.0"
 
@@ -17,15 +18,7 @@ if TYPE_CHECKING:
 def __getattr__(name: str) -> object:
     """Load the public names on first use, so that importing the package does not import torch."""
     # `from rlharness import some_module` asks here first, and must get its answer without a cycle.
-    if name[0].isupper() or name in (
-        "__all__",
-        "evaluate",
-        "hookimpl",
-        "option",
-        "resume",
-        "train",
-        "verify",
-    ):
+    if name == "__all__" or not (name.startswith("_") or find_spec(f"rlharness.{name}")):
         api = import_module("rlharness.api")
         if name in (*api.__all__, "__all__"):
             return getattr(api, name)

@@ -2,13 +2,17 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+ECHO = 1.0  # seconds in which signals count as one: `timeout` signals the process, and then its group
 
 
 class Signals:
     def __init__(self) -> None:
         self.received: int | None = None
+        self.first_at = 0.0
         self.waiting = False
 
     @contextmanager
@@ -32,6 +36,7 @@ class Signals:
             self.waiting = False
 
     def note(self, number: int, frame: object) -> None:
-        is_first, self.received = self.received is None, number
-        if not (is_first and self.waiting):
+        if self.received is None:
+            self.received, self.first_at = number, time.monotonic()
+        if not self.waiting or time.monotonic() > self.first_at + ECHO:
             raise KeyboardInterrupt
