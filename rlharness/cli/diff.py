@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlharness.cli.arguments import run_parser
-from rlharness.cli.findings import findings, listing, show
+from rlharness.cli.findings import findings, listing
 from rlharness.cli.strangers import distrust
+from rlharness.cli.terminal import show
 
 
 def main(arguments: Sequence[str]) -> int:

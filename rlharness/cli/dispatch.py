@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from rlharness.cli.findings import printable
+from rlharness.cli.terminal import show_error
 from rlharness.core.errors import InputError, RunError, nearest
 
 VERBS = {
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (InputError, RunError, OSError) as error:
-        print(*map(printable, f"error: {error}".split("\n")), sep="\n", file=sys.stderr)
+        show_error(error)
         return 2 if isinstance(error, InputError) else 1
     return status
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable
 from typing import Any
 
 
@@ -44,12 +43,3 @@ def brief(value: Any) -> str:
     return re.sub(
         r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", json.dumps(value, default=str, ensure_ascii=False)
     )
-
-
-def show(lines: Iterable[str]) -> None:
-    print("\n".join(map(printable, lines)))
-
-
-def printable(text: str) -> str:
-    """Text from a stranger's folder must not steer the terminal."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

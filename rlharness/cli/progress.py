@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from rlharness.cli.findings import printable
+from rlharness.cli.terminal import printable
 
 LINES = 10
 SECONDS_BETWEEN_LINES = 60

@@ -2,11 +2,10 @@
 
 import json
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
-from rlharness.cli.findings import printable
+from rlharness.cli.terminal import printable, show_error
 
 
 def score_in_words(score: dict[str, Any]) -> str:
@@ -18,7 +17,7 @@ def report(folder: Path, result: dict[str, Any], as_json: bool) -> int:
     """Print how a run ended, and return the exit status."""
     print(json.dumps(result | {"dir": str(folder)}) if as_json else summary(folder, result), flush=True)
     if result["status"] == "failed":
-        print(f"error: {result['error']}", file=sys.stderr)
+        show_error(result["error"])
         return 1
     return 128 + result["signal"] if result["status"] == "interrupted" else 0
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from rlharness.cli.arguments import only_json_on_stdout, run_parser
-from rlharness.cli.findings import findings, listing, show
+from rlharness.cli.findings import findings, listing
 from rlharness.cli.strangers import distrust
+from rlharness.cli.terminal import show
 from rlharness.core.options import parse_value
 
 

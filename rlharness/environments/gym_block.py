@@ -28,9 +28,8 @@ class Table:
 
     def __init__(self, layout: Layout, actions: Space, rows: int, memory: IO[bytes], span: range) -> None:
         leaves = [(dtype, space.shape) for _, space, dtype in layout.leaves]
-        action = (
-            (actions.dtype, actions.shape) if isinstance(actions, LEAVES) else np.bool_
-        )  # no head takes it
+        # Any other kind of action gets a placeholder, so that the algorithm can refuse it in its own words.
+        action = (actions.dtype, actions.shape) if isinstance(actions, LEAVES) else np.bool_
         forms: dict[str, Any] = {"action": action, "reward": np.float32}
         forms |= dict.fromkeys(("terminated", "truncated", "valid", "is_first"), np.bool_)
         forms |= {f"{name}{index}": leaf for name in ("obs", "next") for index, leaf in enumerate(leaves)}

@@ -19,14 +19,18 @@ def write(folder: Path) -> None:
     )
 
 
+def read(folder: Path) -> dict[str, str]:
+    text = (folder / NAME).read_text("utf-8-sig", "replace") if (folder / NAME).is_file() else ""
+    return {name: digest for digest, _, name in (line.partition("  ") for line in text.splitlines())}
+
+
 def problems(folder: Path) -> list[str]:
-    lines = (
-        (folder / NAME).read_text("utf-8-sig", "replace").splitlines() if (folder / NAME).is_file() else []
-    )
-    listed = {name: digest for digest, _, name in (line.partition("  ") for line in lines)}
-    found = digests(folder)
-    faults = dict.fromkeys(found, f"has no digest in {NAME}") | dict.fromkeys(listed, "is missing")
-    faults |= dict.fromkeys(found.keys() & listed.keys(), "does not match its recorded digest")
-    return [
-        f"{folder / name} {faults[name]}." for name in sorted(faults) if listed.get(name) != found.get(name)
-    ]
+    listed, found, faults = read(folder), digests(folder), []
+    for name in sorted(listed.keys() | found.keys()):
+        if name not in found:
+            faults.append(f"{folder / name} is missing.")
+        elif name not in listed:
+            faults.append(f"{folder / name} has no digest in {NAME}.")
+        elif listed[name] != found[name]:
+            faults.append(f"{folder / name} does not match its recorded digest.")
+    return faults

@@ -38,13 +38,15 @@ def load(path: Path, device: torch.device) -> State:
         with safetensors.safe_open(path, "pt") as file:
             header = json.loads(file.metadata()[KEY])
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if header["format"] <= FORMAT:
-            if header["sha256"] != checksum(header["state"], tensors):
-                raise DamagedError(f"{path} is damaged: its checksum does not match.")
-            return {name: decode(item, tensors, device) for name, item in json.loads(header["state"]).items()}
+        if header["format"] > FORMAT:
+            raise InputError(f"{path} has format {header['format']}, which needs a newer rlharness.")
+        if header["sha256"] != checksum(header["state"], tensors):
+            raise DamagedError(f"{path} is damaged: its checksum does not match.")
+        return {name: decode(item, tensors, device) for name, item in json.loads(header["state"]).items()}
+    except InputError:  # it is a ValueError, but no damage
+        raise
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedError(f"{path} is damaged ({describe(error)}).") from error
-    raise InputError(f"{path} has format {header['format']}, which needs a newer rlharness.")
 
 
 def checksum(structure: str, tensors: dict[str, Tensor]) -> str:

@@ -7,10 +7,8 @@ from typing import Any
 from rlharness.runs import record
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.logs import Line
-from rlharness.runs.record import Trace
+from rlharness.runs.record import COLLECTED, PARTS, Trace
 
-COLLECTED = ("observations", "actions", "rewards")
-LEARNED = ("weights", "optimizer")
 # The packages whose version can change the bits of training. Plugins are covered by their source.
 DECISIVE = ("python", "torch", "numpy", "gymnasium", "mujoco", "box2d", "ale-py", "triton")
 
@@ -52,7 +50,7 @@ def compare(a: Trace, b: Trace) -> dict[str, Any]:
 
 
 def differing_parts(a: Line, b: Line) -> list[str]:
-    return [part for part in (*COLLECTED, *LEARNED) if a.get(part) != b.get(part)]
+    return [part for part in PARTS if a.get(part) != b.get(part)]
 
 
 def parting(agreed: Line | None, differing: Line, parts: list[str]) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from rlharness.core import tree
 from rlharness.core.algorithm import Optimizer
 from rlharness.core.modules import registered
 from rlharness.core.tree import Batch
-from rlharness.runs.comparison import COLLECTED, LEARNED
+from rlharness.runs.record import COLLECTED, PARTS
 from rlharness.runs.state import stateful_objects
 
 
@@ -29,7 +29,7 @@ def array(tensor: Tensor) -> np.ndarray:
 
 def combine(parts: Mapping[str, str]) -> str:
     """The one fingerprint that stands for all the parts."""
-    return digest(" ".join(parts[name] for name in (*COLLECTED, *LEARNED)), [])[:32]
+    return digest(" ".join(parts[name] for name in PARTS), [])[:32]
 
 
 class Fingerprinter(nn.Module):

@@ -3,7 +3,7 @@
 import os
 import platform
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,9 @@ VARIABLES = (
 )
 
 
-def describe_setup(plugins: Iterable[Entry], sources: dict[str, str], backend: Backend) -> dict[str, Any]:
+def describe_setup(plugins: Sequence[Entry], sources: dict[str, str], backend: Backend) -> dict[str, Any]:
     """The code and platform. `sources` are the files that the environment loads beside its plugin."""
-    packages, plugins = installation.installed(), list(dict.fromkeys(plugins))
+    packages = installation.installed()
     files = source_files(["rlharness", *(entry.plugin.cls.__module__ for entry in plugins)]) | sources
 
     def describe_plugin(entry: Entry) -> dict[str, Any]:
@@ -48,18 +48,19 @@ def begin(folder: RunFolder, command: Sequence[str], setup: dict[str, Any]) -> d
     """Write the manifest of a new run, and the files that it refers to."""
     requirements = installation.requirements(installation.installed(), platform.python_version())
     publish(folder.requirements, requirements.encode())
-    commit = git("rev-parse", "HEAD")
-    changes = commit and git("diff", "HEAD", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative")
-    if changes:
-        publish(folder.git_diff, changes)
-    checkout = commit and {
-        "commit": commit.decode().strip(),
-        "diff": folder.git_diff.name if changes else None,
-    }
-    start = {"format": FORMAT, "command": list(command), "started": now(), "git": checkout or None}
+    start = {"format": FORMAT, "command": list(command), "started": now(), "git": record_checkout(folder)}
     manifest = start | {"resumes": [], "inexact": [], "unresumable": None} | setup
     write_json(folder.manifest, manifest)
     return manifest
+
+
+def record_checkout(folder: RunFolder) -> dict[str, Any] | None:
+    """The working directory's commit, if it has one. What is not committed goes into a file."""
+    if not (commit := git("rev-parse", "HEAD")):
+        return None
+    if changes := git("diff", "HEAD", "--no-ext-diff", "--no-textconv", "--no-color", "--no-relative"):
+        publish(folder.git_diff, changes)
+    return {"commit": commit.decode().strip(), "diff": folder.git_diff.name if changes else None}
 
 
 def now() -> str:

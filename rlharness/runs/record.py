@@ -10,6 +10,10 @@ from rlharness.core.errors import InputError, describe
 from rlharness.runs import logs
 from rlharness.runs.folder import RunFolder, read_json
 
+# The parts of a fingerprint, in the order in which an iteration makes them.
+COLLECTED = ("observations", "actions", "rewards")
+PARTS = (*COLLECTED, "weights", "optimizer")
+
 MANIFEST_FIELDS: dict[str, type] = dict.fromkeys(("versions", "plugins", "source", "platform"), dict)
 MANIFEST_FIELDS |= dict.fromkeys(("resumes", "inexact"), list)
 

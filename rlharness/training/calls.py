@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from rlharness.config.compose import compose
 from rlharness.core.errors import RunError
+from rlharness.core.options import parse_value
 from rlharness.core.registry import Registry
 from rlharness.training.loop import Watcher
 from rlharness.training.resume import resume_run
@@ -35,6 +36,8 @@ def verify(run: Folder, steps: int | None = None) -> dict[str, Any]:
 def evaluate(
     run: Folder, episodes: int | None = None, checkpoint: Literal["last", "best"] | int = "last"
 ) -> dict[str, Any]:
+    if episodes is not None:
+        episodes = parse_value(int, episodes, "episodes", {"at least": 1})
     return evaluate_run(Path(run), episodes, checkpoint)
 
 

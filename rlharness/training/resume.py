@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from rlharness.config.overrides import split
-from rlharness.config.schema import Config, merged, parse_config
+from rlharness.config.schema import merged, parse_config
 from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
 from rlharness.core.registry import Registry
 from rlharness.export import checksums
@@ -31,7 +31,8 @@ def resume_run(
 ) -> Run:
     """Nothing in the folder changes until the state is back in place. `watcher_for` gets total_steps."""
     folder = RunFolder.open(path)
-    before, config = (changed_config(folder, changes) for changes in ((), overrides))
+    values, registry = record.read_config(folder), Registry()
+    before, config = parse_config(values, registry), parse_config(changed(values, overrides), registry)
     with folder.locked(), Experiment.of(config) as experiment:
         stored, result = record.read_manifest(folder), record.read_result(folder)
         saved, damaged = newest_checkpoint(folder, experiment.backend.device)
@@ -64,8 +65,7 @@ def resume_run(
         return Stint(experiment, folder, stored, watcher_for(total)).carry_out()
 
 
-def changed_config(folder: RunFolder, overrides: Sequence[str]) -> Config:
-    values = record.read_config(folder)
+def changed(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     for _, key, text in map(split, overrides):
         if key not in CHANGEABLE:
             raise InputError(f"resume cannot change {key}, only {', '.join(CHANGEABLE)}.")
@@ -73,7 +73,7 @@ def changed_config(folder: RunFolder, overrides: Sequence[str]) -> Config:
         for name in reversed(key.split(".")):
             change = {name: change}
         values = merged(values, change)
-    return parse_config(values, Registry())
+    return values
 
 
 def newest_checkpoint(folder: RunFolder, device: torch.device) -> tuple[state.State | None, list[Path]]:

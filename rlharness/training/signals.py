@@ -17,7 +17,7 @@ class Signals:
 
     @contextmanager
     def caught(self) -> Iterator[None]:
-        """Either signal raises KeyboardInterrupt, unless it is the first and is `deferred`."""
+        """Either signal raises KeyboardInterrupt, unless `deferred`. There, only an insistent one does."""
         is_main = threading.current_thread() is threading.main_thread()
         numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
         usual = {number: signal.signal(number, self.note) for number in numbers}

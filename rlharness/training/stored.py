@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from rlharness.config.schema import Config, parse_config
 from rlharness.core.errors import InputError
-from rlharness.core.options import parse_value
 from rlharness.core.registry import Registry
 from rlharness.core.streams import Streams
 from rlharness.runs import checkpoints, record, state
@@ -37,7 +36,6 @@ def evaluate_run(path: Path, episodes: int | None, which: Literal["last", "best"
     config = stored_config(folder)
     step = choose_step(folder, config, which)
     if episodes is not None:
-        episodes = parse_value(int, episodes, "episodes", {"at least": 1})
         config = config.with_run(eval=dataclasses.replace(config.run.eval, episodes=episodes))
     with closing(build_environment(config.env, Streams(config.run.seed))) as env:
         evaluator = build_evaluator(config, env.task)
