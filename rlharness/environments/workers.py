@@ -105,9 +105,10 @@ class Worker:
     def receive(self) -> Any:
         # A process that the worker started may hold the pipe open after the worker's death.
         with suppress(EOFError, OSError):
-            while not self.ended(0):
-                if self.poller.poll(200):
-                    return self.pipe.recv()
+            while not (self.poller.poll(200) or self.ended(0)):
+                pass
+            if self.poller.poll(0):  # it may have answered just before it ended
+                return self.pipe.recv()
         self.ended(PATIENCE)
         code = self.status or 0
         how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"

@@ -7,7 +7,7 @@ import torch
 
 from rlharness import RunError, Streams
 from rlharness.environments.gym import Gym, GymConfig
-from rlharness.environments.workers import Workers
+from rlharness.environments.workers import Worker, Workers
 from support import TINY_PPO, TOY, finished, run_of
 
 
@@ -57,3 +57,10 @@ def test_a_program_that_an_environment_starts_can_be_terminated():
     ) as env:
         env.reset(torch.empty(1, 0), restart=True)
         assert env.step(torch.zeros(1, dtype=torch.int64), None)["valid"].all()
+
+
+def test_the_last_words_of_a_worker_that_has_exited_are_read():
+    worker = Worker(lambda: 1 / 0)
+    assert worker.ended(30)
+    assert "ZeroDivisionError" in str(worker.receive())
+    worker.pipe.close()
