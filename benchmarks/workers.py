@@ -14,7 +14,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 
 from benchmarks.measure import OURS, alternate, run, table
 from rlharness import Streams
-from rlharness.environments.gym import Gym, GymConfig
+from rlharness.environments.gym_ids import Gym, GymConfig
 
 ENVS, STEPS = 8, 6144
 

@@ -3,7 +3,7 @@ defaults:
   - defaults
   - algo: ppo
   - env: cartpole
-  - agent: mlp
+  - agent: auto
   - backend: cpu
   - preset: auto
   - _self_

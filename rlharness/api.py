@@ -11,7 +11,10 @@ from rlharness.core.options import option
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
 from rlharness.environments.tensor import TensorEnvironment
-from rlharness.training.calls import evaluate, resume, train, verify
+from rlharness.interactive.agent import LiveAgent
+from rlharness.interactive.calls import build, evaluate, load, resume, train, verify
+from rlharness.interactive.parts import Parts
+from rlharness.interactive.trajectories import pad
 from rlharness.training.run import Run
 
 __all__ = [
@@ -26,7 +29,9 @@ __all__ = [
     "Episodes",
     "Head",
     "InputError",
+    "LiveAgent",
     "Optimizer",
+    "Parts",
     "Plugin",
     "Rollouts",
     "Run",
@@ -35,9 +40,12 @@ __all__ = [
     "Task",
     "TensorEnvironment",
     "Tree",
+    "build",
     "evaluate",
     "hookimpl",
+    "load",
     "option",
+    "pad",
     "resume",
     "train",
     "verify",

@@ -1,21 +1,32 @@
 """The built-in plugins. pyproject.toml names this module as an entry point, like any other package's."""
 
-from rlharness.agents.mlp import MLP, MLPConfig
+from rlharness.agents.feedforward import CNN, MLP, Auto, AutoConfig
+from rlharness.agents.network import NetworkConfig
+from rlharness.agents.random import Random
+from rlharness.agents.recurrent import GRU, LSTM, RecurrentConfig, Transformer, TransformerConfig
 from rlharness.algorithms.pg import PG, PGConfig
 from rlharness.algorithms.ppo import PPO, PPOConfig
 from rlharness.backends.cpu import CPU
 from rlharness.backends.cuda import CUDA
+from rlharness.core.agent import AgentConfig
 from rlharness.core.backend import BackendConfig
-from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.hooks import Plugin, hookimpl
-from rlharness.environments.cartpole import CartPole
-from rlharness.environments.gym import Gym, GymConfig
+from rlharness.environments.cartpole import CartPole, CartPoleConfig
+from rlharness.environments.gym_ids import Gym, GymConfig
 from rlharness.environments.pendulum import Pendulum, PendulumConfig
 
 
 @hookimpl
 def rlharness_agents() -> list[Plugin]:
-    return [Plugin("mlp", MLPConfig, MLP)]
+    return [
+        Plugin("auto", AutoConfig, Auto),
+        Plugin("mlp", NetworkConfig, MLP),
+        Plugin("cnn", AutoConfig, CNN),
+        Plugin("gru", RecurrentConfig, GRU),
+        Plugin("lstm", RecurrentConfig, LSTM),
+        Plugin("transformer", TransformerConfig, Transformer),
+        Plugin("random", AgentConfig, Random),
+    ]
 
 
 @hookimpl
@@ -31,7 +42,7 @@ def rlharness_backends() -> list[Plugin]:
 @hookimpl
 def rlharness_environments() -> list[Plugin]:
     return [
-        Plugin("cartpole", EnvironmentConfig, CartPole),
+        Plugin("cartpole", CartPoleConfig, CartPole),
         Plugin("pendulum", PendulumConfig, Pendulum),
         Plugin("gym", GymConfig, Gym),
     ]

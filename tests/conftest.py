@@ -14,6 +14,10 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run every cell of the contract test")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
@@ -32,8 +36,6 @@ def cli(monkeypatch, capsys):
     from rlharness.cli.dispatch import main
 
     monkeypatch.setattr("rlharness.core.registry.Registry", registry_with_toys)
-    monkeypatch.setattr("rlharness.training.stored.Registry", registry_with_toys)
-    monkeypatch.setattr("rlharness.training.resume.Registry", registry_with_toys)
     monkeypatch.setattr("sys.path", list(sys.path))
     monkeypatch.setattr("sys.path_hooks", list(sys.path_hooks))
 

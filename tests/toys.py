@@ -20,9 +20,11 @@ from rlharness import (
     TensorEnvironment,
     option,
 )
-from rlharness.agents.mlp import MLP, MLPConfig
+from rlharness.agents.feedforward import MLP
+from rlharness.agents.network import NetworkConfig
 from rlharness.algorithms.pg import PG, PGConfig
-from rlharness.blocks import policy_head
+from rlharness.algorithms.ppo import PPO, PPOConfig
+from rlharness.blocks import Encoder, policy_head
 
 
 @dataclass(frozen=True)
@@ -106,29 +108,43 @@ class Recall(TensorEnvironment):
         return (2 * state[:, :1] - 1) * (state[:, 1:] == 0)
 
 
-class Recurrent(MLP):
-    def __init__(self, config, observation_space, head):
-        super().__init__(config, observation_space, head)
+class Recurrent(Agent):
+    """Memory as a plugin writes it, one step at a time. It starts from the sum of the episode's info."""
+
+    compiles = True
+
+    def __init__(self, config, task, head):
+        super().__init__(config, task, head)
+        self.encoder = Encoder(task.observation_space, normalize=False)
         self.cell, self.network = nn.GRUCell(self.encoder.size, 8), nn.Linear(8, head.size)
 
     def initial_state(self, is_first, info):
-        return {"hidden": is_first.new_zeros(is_first.shape[0], 8, dtype=torch.float32)}
+        start = sum(
+            info[key].reshape(is_first.shape[0], -1).sum(1, keepdim=True) for key in self.task.info_space
+        )
+        return {"hidden": is_first.new_zeros(is_first.shape[0], 8, dtype=torch.float32) + start}
 
-    def respond(self, obs, state, info):
+    def perceive(self, obs, state, info):
         hidden = self.cell(self.encoder(obs), state["hidden"])
-        return self.network(hidden), {"hidden": hidden}
+        return hidden, {"hidden": hidden}
+
+    def respond(self, features):
+        return self.network(features)
+
+    def critic(self):
+        return nn.Linear(8, 1)
 
 
 class Linear(Agent):
-    def __init__(self, config, observation_space, head):
-        super().__init__(config, observation_space, head)
-        self.network = nn.Linear(*observation_space.shape, head.size)
+    def __init__(self, config, task, head):
+        super().__init__(config, task, head)
+        self.network = nn.Linear(*task.observation_space.shape, head.size)
 
-    def respond(self, obs, state, info):
-        return self.network(obs), state
+    def respond(self, features):
+        return self.network(features)
 
     def critic(self):
-        return nn.Sequential(nn.Linear(self.network.in_features, 1), nn.Flatten(-2))
+        return nn.Linear(self.network.in_features, 1)
 
 
 class Branching(MLP):
@@ -136,9 +152,8 @@ class Branching(MLP):
 
     compiles = False
 
-    def respond(self, obs, state, info):
-        outputs, state = super().respond(obs, state, info)
-        return (outputs if obs[0, 0] > 0 else 1 - outputs), state
+    def respond(self, features):
+        return super().respond(features) if features[0, 0] > 0 else 1 - super().respond(features)
 
 
 class Plain(Algorithm):
@@ -158,7 +173,7 @@ class Plain(Algorithm):
 
     @staticmethod
     def head(config, task):
-        return policy_head(task, "plain")
+        return policy_head(task)
 
     def explore(self, params, noise):
         return {"action": torch.distributions.Categorical(logits=params).sample()}
@@ -178,6 +193,16 @@ class Plain(Algorithm):
         self.scheduler.step()
         self.losses.append(loss.item() / 100)
         return {"loss": loss.item()}
+
+
+class Skilled(PPO):
+    """Draws a skill for each episode. Its first row is greedy, and its last acts at random."""
+
+    @staticmethod
+    def episode_info(config, shape, generator):
+        row = torch.arange(shape[1], device=generator.device).expand(shape)
+        skill = torch.rand(*shape, 3, generator=generator, device=generator.device)
+        return {"skill": skill, "greedy": row == 0, "epsilon": (row == shape[1] - 1).float()}
 
 
 class Secretive(PG):
@@ -209,10 +234,11 @@ def rlharness_environments():
 
 @rlharness.hookimpl
 def rlharness_agents():
-    mlps = [Plugin(cls.__name__.lower(), MLPConfig, cls) for cls in (Recurrent, Branching)]
+    mlps = [Plugin(cls.__name__.lower(), NetworkConfig, cls) for cls in (Recurrent, Branching)]
     return [Plugin("linear", AgentConfig, Linear), *mlps]
 
 
 @rlharness.hookimpl
 def rlharness_algorithms():
-    return [Plugin(cls.__name__.lower(), PGConfig, cls) for cls in (Plain, Secretive, Peeking)]
+    plain = [Plugin(cls.__name__.lower(), PGConfig, cls) for cls in (Plain, Secretive, Peeking)]
+    return [Plugin("skilled", PPOConfig, Skilled), *plain]

@@ -40,7 +40,7 @@ class PG(Algorithm):
 
     @staticmethod
     def head(config: PGConfig, task: Task) -> Head:
-        return policy_head(task, "pg", config.initial_std)
+        return policy_head(task, config.initial_std)
 
     def schedule(self, progress: float) -> None:
         self.optimizer.lr.fill_(anneal(self.config.lr, self.config.lr_final_share, progress))

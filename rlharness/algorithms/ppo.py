@@ -19,7 +19,7 @@ from rlharness.core.algorithm import Algorithm, Rollouts
 from rlharness.core.environment import Task
 from rlharness.core.head import Head
 from rlharness.core.options import option
-from rlharness.core.tree import Batch, Tree
+from rlharness.core.tree import Batch
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class PPOConfig:
 
 
 class PPO(Algorithm):
-    """Proximal policy optimisation, with generalised advantages and a separate critic."""
+    """Proximal policy optimisation, with generalised advantages."""
 
     compiles = True
     clip: Tensor
@@ -60,25 +60,21 @@ class PPO(Algorithm):
 
     @staticmethod
     def head(config: PPOConfig, task: Task) -> Head:
-        return policy_head(task, "ppo", config.initial_std)
+        return policy_head(task, config.initial_std)
 
     def schedule(self, progress: float) -> None:
         self.optimizer.lr.fill_(anneal(self.config.lr, self.config.lr_final_share, progress))
         self.clip.fill_(anneal(self.config.clip, self.config.clip_final_share, progress))
 
-    def explore(self, params: Tree, noise: Tensor) -> Batch:
-        action = self.agent.head.sample(params, noise)
-        return {"action": action, "log_prob": self.agent.head.log_prob(params, action)}
-
     def prepare(self, rollout: Batch) -> Batch:
         reward = rollout["reward"]
         if self.config.normalize_reward:
             reward = self.scale_reward(reward, rollout["is_first"], rollout["valid"])
-        value = self.critic(rollout["obs"])
+        value, next_value = self.agent.before_and_after(rollout, self.critic)
         advantage = generalized_advantages(
             reward,
             value,
-            self.critic(rollout["next_obs"]),
+            next_value,
             rollout["terminated"],
             rollout["truncated"],
             self.config.gamma,
@@ -86,7 +82,7 @@ class PPO(Algorithm):
         )
         return {
             "action": rollout["action"],
-            "log_prob": rollout["log_prob"],
+            "log_prob": self.agent.head.log_prob(rollout["params"], rollout["action"]),
             "advantage": advantage,
             "target": advantage + value,
         }
@@ -97,12 +93,13 @@ class PPO(Algorithm):
         if config.normalize_advantages:
             advantage = standardize(advantage, valid)
 
-        params = self.agent.unroll(batch)
+        features = self.agent.recall(batch)
+        params, value = self.agent.unroll(batch, features), self.critic(features).view(valid.shape)
         log_ratio = head.log_prob(params, batch["action"]) - batch["log_prob"]
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - self.clip, 1 + self.clip)
         policy_loss = -masked_mean(torch.minimum(ratio * advantage, clipped * advantage), valid)
-        value_loss = masked_mean((self.critic(batch["obs"]) - batch["target"]).square(), valid)
+        value_loss = masked_mean((value - batch["target"]).square(), valid)
         entropy = masked_mean(head.entropy(params), valid)
 
         loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy

@@ -38,9 +38,12 @@ class CompiledStep:
         if self.run is None:
             started = time.perf_counter()
             try:
+                self.backend.building = True
                 self.run = self.prepare(inputs)
             except Exception as error:
                 raise self.refusal(describe(error)[:500]) from error
+            finally:
+                self.backend.building = False
             self.backend.build_seconds += time.perf_counter() - started
         if self.backend.stretch is None or self.backend.stretch is not self.watched_in:
             if name := self.watch.changed():

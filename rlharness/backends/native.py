@@ -51,6 +51,10 @@ class Recorder(TorchDispatchMode):
             literal = {"dtype": args[0].dtype, "device": args[0].device}
             self.bind(args[0], self.graph.call_function(torch.tensor, (args[0].tolist(),), literal))
             return args[0]
+        if op is aten.native_batch_norm.default and args[3] is not None:
+            op = (
+                aten._native_batch_norm_legit.default
+            )  # the same, but it declares that it writes its statistics
         given = dict(zip([argument.name for argument in op._schema.arguments], args, strict=False)) | kwargs
         for argument in op._schema.arguments:
             if argument.is_write:

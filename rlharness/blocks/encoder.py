@@ -1,83 +1,110 @@
 """Turns any observation into one vector of features."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from rlharness.blocks.normalizers import Normalizer
+from rlharness.blocks.networks import convnet
+from rlharness.blocks.readers import Image, reader
 from rlharness.core import tree
+from rlharness.core.errors import InputError, describe
 from rlharness.core.spaces import Layout, Space
 from rlharness.core.tree import Tree
 
 
-class Numbers(nn.Module):
-    """Flattens a Box or MultiBinary. Bytes are brought to between 0 and 1."""
+class Preprocessor(nn.Module):
+    """Observations as a list of [rows, ...] float leaves, whose shapes are those of `space`.
 
-    def __init__(self, space: Space, normalize: bool) -> None:
-        super().__init__()
-        self.size = math.prod(space.shape or ())
-        self.is_bytes = bool(space.dtype == np.uint8)
-        self.normalizer = Normalizer(self.size) if normalize and isinstance(space, spaces.Box) else None
+    With several `frames`, it takes [rows, frames, ...], and joins them along each leaf's first axis.
+    """
 
-    def flatten(self, obs: Tensor) -> Tensor:
-        flat = obs.reshape(-1, self.size).float()
-        return flat / 255 if self.is_bytes else flat
-
-    def forward(self, obs: Tensor) -> Tensor:
-        return self.flatten(obs) if self.normalizer is None else self.normalizer(self.flatten(obs))
-
-
-class OneHot(nn.Module):
-    """Gives each value of a Discrete or MultiDiscrete a feature of its own."""
-
-    source: Tensor
-    value: Tensor
-
-    def __init__(self, counts: np.ndarray, starts: np.ndarray) -> None:
-        super().__init__()
-        self.parts, self.size = counts.size, int(counts.sum())
-        values = [int(start) + torch.arange(int(n)) for n, start in zip(counts, starts, strict=True)]
-        self.register_buffer("source", torch.tensor(np.arange(self.parts).repeat(counts)))
-        self.register_buffer("value", torch.cat(values))
-
-    def forward(self, obs: Tensor) -> Tensor:
-        return (obs.reshape(-1, self.parts).long().index_select(1, self.source) == self.value).float()
-
-
-class FlatEncoder(nn.Module):
-    """Observations to [rows, size] features. All leading axes are merged into the rows."""
-
-    def __init__(self, space: Space, normalize: bool) -> None:
+    def __init__(self, space: Space, normalize: bool, frames: int = 1, images: bool = True) -> None:
         super().__init__()
         self.layout = Layout(space)
-        parts = [leaf_encoder(leaf, normalize) for leaf in tree.leaves(self.layout.tree)]
-        self.parts = nn.ModuleList(parts)
-        self.size = sum(part.size for part in parts)
+        readers = [reader(leaf.space, normalize, images) for leaf in self.layout.leaves]
+        self.readers = nn.ModuleList(readers)
+        self.shapes = [(frames * it.shape[0], *it.shape[1:]) for it in readers]
+        self.is_image = [isinstance(it, Image) for it in readers]
 
-    def forward(self, obs: Tree) -> Tensor:
-        features = [part(leaf) for part, leaf in zip(self.parts, self.ordered(obs), strict=True)]
-        return features[0] if len(features) == 1 else torch.cat(features, -1)
+    def forward(self, obs: Tree) -> list[Tensor]:
+        parts = zip(self.readers, self.layout.ordered(obs), self.shapes, strict=True)
+        return [read(leaf).reshape(-1, *shape) for read, leaf, shape in parts]
 
     def update(self, obs: Tree, valid: Tensor) -> None:
-        for part, leaf in zip(self.parts, self.ordered(obs), strict=True):
-            if isinstance(part, Numbers) and part.normalizer is not None:
-                part.normalizer.update(part.flatten(leaf), valid.flatten())
+        """Take in single frames."""
+        for read, leaf in zip(self.readers, self.layout.ordered(obs), strict=True):
+            read.update(leaf, valid)  # type: ignore[operator]
 
-    def ordered(self, obs: Tree) -> list[Tensor]:
-        """The leaves in the order of the space, whatever the order of the keys in `obs`."""
-        return tree.leaves(tree.apply(lambda _, leaf: leaf, self.layout.tree, obs))
-
-    def leading_shape(self, obs: Tree) -> torch.Size:
-        """The axes of `obs` that `forward` merges."""
-        leaf, space = self.ordered(obs)[0], tree.leaves(self.layout.tree)[0]
-        return leaf.shape[: leaf.ndim - len(space.shape)]
+    @property
+    def space(self) -> Space:
+        boxes = (spaces.Box(-np.inf, np.inf, shape) for shape in self.shapes)
+        return as_space(tree.rebuild(self.layout.tree, boxes))
 
 
-def leaf_encoder(space: Space, normalize: bool) -> Numbers | OneHot:
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
-        return OneHot(np.ravel(counts).astype(np.int64), np.ravel(space.start))
-    return Numbers(space, normalize)
+def as_space(parts: Tree) -> Space:
+    if isinstance(parts, dict):
+        return spaces.Dict([(key, as_space(part)) for key, part in parts.items()])
+    return parts
+
+
+class Encoder(nn.Module):
+    """Observations to [rows, size] features. With `channels`, images pass through convolutions."""
+
+    def __init__(
+        self,
+        space: Space,
+        normalize: bool,
+        frames: int = 1,
+        channels: Sequence[int] = (),
+        image_size: int = 256,
+    ) -> None:
+        super().__init__()
+        self.preprocess = read = Preprocessor(space, normalize, frames, images=bool(channels))
+        images = {index: shape for index, shape in enumerate(read.shapes) if read.is_image[index]}
+        networks = {str(index): convnet(shape, channels, image_size) for index, shape in images.items()}
+        self.convolutions = nn.ModuleDict(networks)
+        sizes = [image_size if index in images else math.prod(it) for index, it in enumerate(read.shapes)]
+        self.size = sum(sizes)
+        if not self.size:
+            raise InputError(f"the observation space, {space}, holds no numbers.")
+
+    def forward(self, obs: Tree) -> Tensor:
+        features = self.preprocess(obs)
+        for index, network in self.convolutions.items():
+            features[int(index)] = network(features[int(index)])
+        return (
+            features[0].flatten(1) if len(features) == 1 else torch.cat([it.flatten(1) for it in features], 1)
+        )
+
+
+class OwnEncoder(nn.Module):
+    """A user's network in the place of `Encoder`. `make` gets the space of what the network will get."""
+
+    def __init__(
+        self, space: Space, normalize: bool, frames: int, make: Callable[[Space], nn.Module]
+    ) -> None:
+        super().__init__()
+        self.preprocess = Preprocessor(space, normalize, frames)
+        self.network = make(given := self.preprocess.space)
+        name = type(self.network).__name__
+        if not isinstance(self.network, nn.Module):
+            raise InputError(f"the network must be a torch.nn.Module, not a {name}.")
+        if type(self.network).forward is nn.Module.forward:
+            raise InputError(f"{name} must define forward.")
+        try:
+            with torch.no_grad():
+                trial = self.network.eval()(Layout(given).zeros(2))
+        except Exception as error:
+            raise InputError(f"{name} fails on a batch of two from {given}. {describe(error)}") from error
+        if not (isinstance(trial, Tensor) and trial.shape[:1] == (2,) and trial.ndim == 2):
+            got = f"shape {list(trial.shape)}" if isinstance(trial, Tensor) else f"a {type(trial).__name__}"
+            raise InputError(f"{name} must return [batch, features], but gave {got} for a batch of two.")
+        self.network.train()
+        self.size = trial.shape[1]
+
+    def forward(self, obs: Tree) -> Tensor:
+        return self.network(tree.rebuild(self.preprocess.layout.tree, iter(self.preprocess(obs))))

@@ -1,121 +1,73 @@
-"""Stochastic policy heads."""
+"""The head that fits an action space."""
 
-import math
-from typing import Any
-
-import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
+from rlharness.blocks.categorical import Categorical, MultiCategorical
+from rlharness.blocks.gaussian import Gaussian
+from rlharness.core import tree
 from rlharness.core.environment import Task
-from rlharness.core.errors import InputError
 from rlharness.core.head import Head
-from rlharness.core.shapes import expect_shape
-from rlharness.core.tree import Batch
-
-LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+from rlharness.core.spaces import Layout, Space
+from rlharness.core.tree import Batch, Tree
 
 
-class Categorical(Head):
-    """For Discrete actions. `params` are [..., n] log-probabilities, and an action counts from 0."""
+def policy_head(task: Task, initial_std: float = 1.0) -> Head:
+    """A stochastic policy over the task's actions. `initial_std` is for those that are a Box."""
 
-    def __init__(self, space: spaces.Discrete[Any]) -> None:
+    def fitting(space: Space) -> Head:
+        if isinstance(space, spaces.Box):
+            return Gaussian(space, initial_std)
+        return Categorical(space) if isinstance(space, spaces.Discrete) else MultiCategorical(space)
+
+    heads = tree.apply(fitting, Layout(task.action_space, "action").tree)
+    return Composite(heads) if isinstance(heads, dict) else heads
+
+
+class Composite(Head):
+    """For Dict and Tuple actions: independent heads. Params, noise and actions are trees like `heads`."""
+
+    def __init__(self, heads: Batch) -> None:
         super().__init__()
-        self.size, self.start = int(space.n), int(space.start)
+        self.heads = heads
+        # The discrete ones come first in the outputs, where a mask applies.
+        self.parts = nn.ModuleList(sorted(tree.leaves(heads), key=lambda head: not head.choices))
+        self.size = sum(head.size for head in tree.leaves(heads))
+        self.choices = sum(head.choices for head in tree.leaves(heads))
 
-    def forward(self, outputs: Tensor) -> Tensor:
-        return outputs.log_softmax(-1)
+    def each(self, method: str, *trees: Tree) -> Batch:
+        return tree.apply(lambda head, *leaves: getattr(head, method)(*leaves), self.heads, *trees)
 
-    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-        uniform = torch.rand(*shape, self.size, generator=generator, device=generator.device)
-        return -(-uniform.log()).log()  # Gumbel: the largest of log-probability plus this is a sample
+    def forward(self, outputs: Tensor) -> Batch:
+        shares = dict(zip(self.parts, outputs.split([head.size for head in self.parts], 1), strict=True))
+        return tree.apply(lambda head: head(shares[head]), self.heads)
 
-    def sample(self, params: Tensor, noise: Tensor) -> Tensor:
-        return (params + noise).argmax(-1)
+    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Batch:
+        return tree.apply(lambda head: head.noise(shape, generator), self.heads)
 
-    def mode(self, params: Tensor) -> Tensor:
-        return params.argmax(-1)
+    def sample(self, params: Batch, noise: Batch) -> Batch:
+        return self.each("sample", params, noise)
 
-    def log_prob(self, params: Tensor, action: Tensor) -> Tensor:
-        expect_shape(params.shape[:-1], action=action)
-        # A mask fuses with its neighbours when compiled. The gradient of `gather` does not.
-        taken = action[..., None] == torch.arange(self.size, device=action.device)
-        return torch.where(taken, params, 0.0).sum(-1)
+    def mode(self, params: Batch) -> Batch:
+        return self.each("mode", params)
 
-    def entropy(self, params: Tensor) -> Tensor:
-        return -(params.exp() * params).sum(-1)
+    def uniform(self, params: Batch, noise: Batch) -> Batch:
+        return self.each("uniform", params, noise)
 
-    def to_env(self, action: Tensor) -> Tensor:
-        return action + self.start
+    def log_prob(self, params: Batch, action: Batch) -> Tensor:
+        return torch.stack(tree.leaves(self.each("log_prob", params, action))).sum(0)
 
-    def extra_outputs(self, params: Tensor) -> Batch:
-        return {"probs": params.exp()}
+    def entropy(self, params: Batch) -> Tensor:
+        return torch.stack(tree.leaves(self.each("entropy", params))).sum(0)
 
+    def to_env(self, action: Batch) -> Batch:
+        return self.each("to_env", action)
 
-class Gaussian(Head):
-    """For Box actions. `params` are [..., size] means; the spread is learned, and the same everywhere.
+    def extra_outputs(self, params: Batch) -> Batch:
+        extras = tree.apply(lambda head, leaf: head.extra_outputs(leaf).get("probs"), self.heads, params)
+        probs = {name: leaf for name, leaf in tree.named(extras).items() if leaf is not None}
+        return {"probs": probs} if probs else {}
 
-    An action is flat and unclipped. `to_env` maps -1 and 1 to the bounds, where both are finite.
-    """
-
-    low: Tensor
-    high: Tensor
-    centre: Tensor
-    scale: Tensor
-
-    def __init__(self, space: spaces.Box, initial_std: float = 1.0) -> None:
-        super().__init__()
-        self.shape, self.size = space.shape, math.prod(space.shape)
-        self.log_std = nn.Parameter(torch.full((self.size,), math.log(initial_std)))
-        low, high = (bound.astype(np.float64).ravel() for bound in (space.low, space.high))
-        # Some spaces spell "no bound" as the largest float, which would make a useless scale.
-        bounded = (np.abs(low) < 1e30) & (np.abs(high) < 1e30)
-        start, end = np.where(bounded, low, -1), np.where(bounded, high, 1)
-        self.register_buffer("centre", torch.tensor((start + end) / 2).float())
-        self.register_buffer("scale", torch.tensor((end - start) / 2).float())
-        self.register_buffer("low", -round_down(-torch.tensor(low)))
-        self.register_buffer("high", round_down(torch.tensor(high)))
-
-    def forward(self, outputs: Tensor) -> Tensor:
-        return outputs
-
-    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-        return torch.randn(*shape, self.size, generator=generator, device=generator.device)
-
-    def sample(self, params: Tensor, noise: Tensor) -> Tensor:
-        return params + self.log_std.exp() * noise
-
-    def mode(self, params: Tensor) -> Tensor:
-        return params
-
-    def log_prob(self, params: Tensor, action: Tensor) -> Tensor:
-        expect_shape(params.shape, action=action)
-        distance = (action - params) * (-self.log_std).exp()
-        return (-0.5 * distance.square() - self.log_std - LOG_SQRT_TAU).sum(-1)
-
-    def entropy(self, params: Tensor) -> Tensor:
-        return (self.log_std + 0.5 + LOG_SQRT_TAU).sum().expand(params.shape[:-1])
-
-    def to_env(self, action: Tensor) -> Tensor:
-        clipped = torch.minimum(torch.maximum(self.centre + self.scale * action, self.low), self.high)
-        return clipped.reshape(-1, *self.shape)
-
-
-def round_down(bound: Tensor) -> Tensor:
-    """The largest float32 that does not exceed a float64 bound."""
-    nearest = bound.float()
-    return torch.where(nearest > bound, nearest.nextafter(torch.tensor(-math.inf)), nearest)
-
-
-def policy_head(task: Task, algorithm: str, initial_std: float = 1.0) -> Head:
-    """The head that fits the task's actions. `algorithm` is the name to use in a refusal."""
-    space = task.action_space
-    if isinstance(space, spaces.Discrete):
-        return Categorical(space)
-    if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
-        return Gaussian(space, initial_std)
-    raise InputError(
-        f"algo={algorithm} needs Discrete or float Box actions, but {task.name} has {space}. "
-        "Map them to one of those with a Gymnasium wrapper."
-    )
+    def near_ties(self, params: Batch, env_action: Batch) -> Batch:
+        return self.each("near_ties", params, env_action)

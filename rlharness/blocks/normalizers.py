@@ -31,7 +31,11 @@ class Normalizer(nn.Module):
         return ((features - self.shift) * self.scale).clamp(-CLIP, CLIP)
 
     def update(self, features: Tensor, valid: Tensor) -> None:
-        """Merge in the valid rows, by the pairwise formula of Chan, Golub and LeVeque."""
+        """Merge in the valid rows, by the pairwise formula of Chan, Golub and LeVeque. Not in eval mode."""
+        if self.training:
+            self.merge(features, valid)
+
+    def merge(self, features: Tensor, valid: Tensor) -> None:
         expect_shape(features.shape[:-1], valid=valid)
         rows, weight = features.reshape(valid.numel(), -1).double(), valid.reshape(-1, 1).double()
         count = weight.sum()
@@ -63,5 +67,5 @@ class RewardScaler(nn.Module):
         carried = torch.cat([reward[:1] + decay[:1] * self.running, reward[1:]])
         running = reverse_scan(carried.flip(0), decay.flip(0)).flip(0)
         self.running.copy_(running[-1])
-        self.normalizer.update(running[..., None], valid)
+        self.normalizer.merge(running[..., None], valid)
         return (reward * self.normalizer.scale).clamp(-CLIP, CLIP)

@@ -19,10 +19,11 @@ def main(arguments: Sequence[str]) -> int:
     which = parse_value(Literal["last", "best"] | int, options.checkpoint, "--checkpoint", {})
     path = distrust(options.run)
 
+    from rlharness.core.registry import Registry
     from rlharness.training.stored import evaluate_run
 
     with only_json_on_stdout(options):
-        score = evaluate_run(path, episodes, which)
+        score = evaluate_run(path, Registry(), episodes, which)
     print(
         json.dumps(score, indent=2) if options.json else f"{score_in_words(score)}, at step {score['step']:,}"
     )

@@ -18,8 +18,9 @@ def main(arguments: Sequence[str]) -> int:
     path = distrust(options.run)
 
     from rlharness.cli.progress import Progress
+    from rlharness.core.registry import Registry
     from rlharness.training.resume import resume_run
 
     with closing(Progress()) as progress, only_json_on_stdout(options):
-        run = resume_run(path, options.overrides, options.inexact, progress.toward)
+        run = resume_run(path, Registry(), options.overrides, options.inexact, progress.toward)
     return report(run.dir, run.result, options.json)

@@ -19,10 +19,11 @@ def main(arguments: Sequence[str]) -> int:
     path = distrust(options.run)
 
     from rlharness.cli.progress import Progress
+    from rlharness.core.registry import Registry
     from rlharness.training.verify import verify_run
 
     with closing(Progress()) as progress, only_json_on_stdout(options):
-        report = verify_run(path, steps, progress.toward)
+        report = verify_run(path, Registry(), steps, progress.toward)
     if options.json:
         print(json.dumps(report, indent=2))
     else:

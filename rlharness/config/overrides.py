@@ -22,7 +22,7 @@ class Rewriter:
         self, registry: Registry, groups: Mapping[str, Sequence[str]], chosen: Collection[str]
     ) -> None:
         self.registry, self.groups, self.chosen = registry, groups, chosen
-        self.text_keys = {"run_dir"} | {
+        self.text_keys = {"run_dir", "init_from"} | {
             f"{entry.kind}.{name}"
             for entry in registry.entries
             for name, kind in get_type_hints(entry.plugin.config).items()

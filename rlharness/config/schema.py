@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from rlharness.core.errors import InputError, suggest
-from rlharness.core.options import document, option, parse, to_plain
+from rlharness.core.options import document, option, parse, parse_value, to_plain
 from rlharness.core.registry import KINDS, Entry, Registry, kind_called
 
 
@@ -44,6 +44,8 @@ class RunConfig:
     )
     schedule_steps: int | None = option(None, at_least=1, help="Where schedules end. null: at total_steps.")
     run_dir: str | None = option(None, help="The run's folder. null: a new one in outputs/.")
+    init_from: str | None = option(None, help="Start from the weights of a run, a checkpoint or agent.save.")
+    debug: bool = option(False, help="Check all that passes between components. It changes no bit.")
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     fingerprint: FingerprintConfig = field(default_factory=FingerprintConfig)
@@ -84,6 +86,17 @@ class Config:
 
     def with_run(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, run=dataclasses.replace(self.run, **changes))
+
+    def with_options(self, kind: str, **changes: Any) -> "Config":
+        choice = getattr(self, kind)
+        changed: dict[str, Any] = {kind: Choice(choice.entry, dataclasses.replace(choice.options, **changes))}
+        return dataclasses.replace(self, **changed)
+
+    def with_episodes(self, episodes: int | None) -> "Config":
+        if episodes is None:
+            return self
+        episodes = parse_value(int, episodes, "episodes", {"at least": 1})
+        return self.with_run(eval=dataclasses.replace(self.run.eval, episodes=episodes))
 
     def to_plain(self) -> dict[str, Any]:
         plugins = {kind: {"name": it.name} | to_plain(it.options) for kind, it in self.choices.items()}

@@ -1,7 +1,5 @@
 """Makes the choices that a config leaves open, from the config alone, so that they can be frozen."""
 
-import dataclasses
-
 from rlharness.config.schema import Config
 from rlharness.core.algorithm import Rollouts
 from rlharness.core.errors import InputError
@@ -16,10 +14,9 @@ BUILD_SECONDS = 48
 def settle(config: Config) -> tuple[Config, str]:
     """The config with `schedule_steps` and `backend.compile` fixed, and the mode and its reason in words."""
     compile, mode = decide(config)
-    backend = dataclasses.replace(
-        config.backend, options=dataclasses.replace(config.backend.options, compile=compile)
-    )
-    return dataclasses.replace(config, backend=backend).with_run(schedule_steps=config.schedule_steps), mode
+    return config.with_options("backend", compile=compile).with_run(
+        schedule_steps=config.schedule_steps
+    ), mode
 
 
 def decide(config: Config) -> tuple[bool, str]:

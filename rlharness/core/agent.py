@@ -1,16 +1,22 @@
 """The agent contract: the module that acts, and that is exported."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import torch
 from torch import Tensor, nn
 
-from rlharness.core import tree
+from rlharness.core import masks, tree
+from rlharness.core.environment import Task
+from rlharness.core.errors import InputError, RunError
 from rlharness.core.head import Head
 from rlharness.core.options import option
-from rlharness.core.spaces import Space
+from rlharness.core.spaces import Layout
 from rlharness.core.tree import Batch, Tree
+
+BLOCK = 2**23  # numbers of a rollout that are encoded at once, which bounds the memory that images take
 
 
 @dataclass(frozen=True)
@@ -19,41 +25,100 @@ class AgentConfig:
 
 
 class Agent(nn.Module, ABC):
+    """An agent `perceive`s features, which its critics read too, and `respond`s to them.
+
+    The methods that a subclass writes see one batch axis. The others apply them to sequences.
+    """
+
     compiles: ClassVar[bool] = False
     """Whether the agent and its critics follow the rules for compiled steps (see `Backend`)."""
 
-    def __init__(self, config: Any, observation_space: Space, head: Head) -> None:
+    span: int = 16
+    """If the agent has a state: the length of the sequences that it learns from."""
+
+    def __init__(self, config: Any, task: Task, head: Head) -> None:
         super().__init__()
-        self.config = config
-        self.head = head
+        self.config, self.task, self.head = config, task, head
+        self.masks = masks.MaskLayout(task.action_space)
+        obs, obeys = Layout(task.observation_space).tree, task.mask_actions and head.choices > 0
+        self.mask_in_obs = obeys and isinstance(obs, dict) and masks.KEY in obs
+        self.takes_mask = obeys and task.has_action_mask and not self.mask_in_obs
+        if self.mask_in_obs:
+            self.mask_sizes = [math.prod(leaf.shape) for leaf in self.masks.pieces(obs[masks.KEY])]
+            if sum(self.mask_sizes) != head.choices:
+                raise InputError(f"obs.{self.masks.misfit(sum(self.mask_sizes))}")
+
+    def perceive(self, obs: Tree, state: Batch, info: Batch) -> tuple[Tree, Batch]:
+        """The features of a batch, and the next state. It must change nothing."""
+        return obs, state
 
     @abstractmethod
-    def respond(self, obs: Tree, state: Batch, info: Batch) -> tuple[Tensor, Batch]:
-        """The [batch, head.size] network outputs and the next state. It must change nothing."""
+    def respond(self, features: Tree) -> Tensor:
+        """The [batch, head.size] network outputs."""
 
     @abstractmethod
     def critic(self) -> nn.Module:
-        """A new network from observations, with any leading axes, to one value for each."""
+        """A new network from features to [batch, 1] values."""
 
     def initial_state(self, is_first: Tensor, info: Batch) -> Batch:
         """Memory at the start of an episode, with the rows and device of `is_first`. Empty if none."""
         return {}
 
-    def update_normalizers(self, obs: Tree, valid: Tensor) -> None:
+    def update_normalizers(self, rollout: Batch) -> None:
         """Take in a rollout's observations. Called between iterations, and at no other time."""
 
-    def forward(self, obs: Tree, state: Batch, is_first: Tensor, info: Batch) -> tuple[Tree, Batch]:
+    def forward(
+        self, obs: Tree, state: Batch, is_first: Tensor, info: Batch, action_mask: Tensor | None = None
+    ) -> tuple[Tree, Batch]:
         """The distribution parameters and the next state, for collection, evaluation and export alike."""
-        if state:
-            state = tree.where(is_first, self.initial_state(is_first, info), state)
-        outputs, next_state = self.respond(obs, state, info)
-        return self.head(outputs), next_state
+        features, next_state = self.perceive(obs, self.restart(state, is_first, info), info)
+        return self.distribution(features, self.legal(obs, action_mask)), next_state
 
-    def unroll(self, batch: Batch) -> Tree:
-        """The distribution parameters over a [time, batch] sequence, from its first recorded state."""
-        state = tree.apply(lambda leaf: leaf[0], batch["state"])
-        steps = []
+    def restart(self, state: Batch, is_first: Tensor, info: Batch) -> Batch:
+        return tree.where(is_first, self.initial_state(is_first, info), state) if state else state
+
+    def legal(self, obs: Tree, action_mask: Tensor | None) -> Tensor | None:
+        """The mask as [rows, head.choices], with all leading axes merged. None if there is none."""
+        if self.mask_in_obs:
+            pieces = zip(self.masks.pieces(obs[masks.KEY]), self.mask_sizes, strict=True)
+            return torch.cat([piece.reshape(-1, size).float() for piece, size in pieces], 1) != 0
+        return None if action_mask is None else action_mask.reshape(-1, self.head.choices)
+
+    def distribution(self, features: Tree, legal: Tensor | None) -> Tree:
+        outputs = self.respond(features)
+        if outputs.shape[1:] != (self.head.size,):
+            raise RunError(
+                f"{type(self).__name__}.respond gave shape {list(outputs.shape)}, but the head needs "
+                f"[batch, {self.head.size}]."
+            )
+        return self.head(outputs if legal is None else self.head.restrict(outputs, legal))
+
+    def unroll(self, batch: Batch, features: Tree = None) -> Tree:
+        """The distribution parameters over a [time, batch] sequence. `features` are those of `recall`."""
+        features = self.recall(batch) if features is None else features
+        params = self.distribution(features, self.legal(batch["obs"], batch.get(masks.KEY)))
+        return tree.unflatten(params, batch["is_first"].shape)
+
+    def recall(self, batch: Batch) -> Tree:
+        """The features of a sequence, from its first recorded state, with time and batch as one axis."""
+        if not batch["state"]:
+            return self.perceive(tree.flatten(batch["obs"]), {}, tree.flatten(batch["info"]))[0]
+        state, steps = tree.first(batch["state"]), []
         for step in tree.unbind({key: batch[key] for key in ("obs", "is_first", "info")}):
-            params, state = self(step["obs"], state, step["is_first"], step["info"])
-            steps.append(params)
-        return tree.join(steps)
+            state = self.restart(state, step["is_first"], step["info"])
+            features, state = self.perceive(step["obs"], state, step["info"])
+            steps.append(features)
+        return tree.join(steps, torch.cat)
+
+    def before_and_after(self, rollout: Batch, critic: nn.Module) -> tuple[Tensor, Tensor]:
+        """A critic's [time, batch] values of `obs` and of `next_obs`, each step from its recorded state."""
+        rows = tree.flatten({key: rollout[key] for key in ("obs", "next_obs", "state", "is_first", "info")})
+        row_size = sum(math.prod(leaf.shape[1:]) for leaf in tree.leaves(rows))
+        before, after = [], []
+        for block in tree.split(rows, max(1, BLOCK // row_size)):
+            state = self.restart(block["state"], block["is_first"], block["info"])
+            features, state = self.perceive(block["obs"], state, block["info"])
+            before.append(critic(features))
+            after.append(critic(self.perceive(block["next_obs"], state, block["info"])[0]))
+        shape = rollout["is_first"].shape
+        return torch.cat(before).view(shape), torch.cat(after).view(shape)

@@ -36,8 +36,8 @@ Plan = Rollouts | Episodes
 class Algorithm(nn.Module, ABC):
     """Holds the agent and all that trains it. Every leaf of a rollout or batch is [time, batch, ...].
 
-    A rollout has `obs`, `is_first`, `state`, `info`, what `explore` returned, `env_action`,
-    `next_obs`, `reward`, `terminated`, `truncated` and `valid`.
+    A rollout has `obs`, `is_first`, `state`, `info`, any `action_mask`, the agent's `params`, what
+    `explore` returned, `env_action`, `next_obs`, `reward`, `terminated`, `truncated` and `valid`.
     """
 
     compiles: ClassVar[bool] = False
@@ -57,6 +57,11 @@ class Algorithm(nn.Module, ABC):
     @abstractmethod
     def head(config: Any, task: Task) -> Head:
         """The agent's head. Raises InputError for an action space that the algorithm cannot handle."""
+
+    @staticmethod
+    def episode_info(config: Any, shape: tuple[int, int], generator: torch.Generator) -> Batch:
+        """The `info` for an episode that starts at each [time, batch] place: a skill, say, or `epsilon`."""
+        return {}
 
     def schedule(self, progress: float) -> None:
         """Write scheduled values into buffers, before each iteration. `progress` runs from 0 to 1."""

@@ -41,6 +41,7 @@ class Backend:
         self.config = config
         self.device = torch.device("cpu")
         self.build_seconds = 0.0
+        self.building = False  # while a step is recorded or built, when no value may be read
         self.stretch: object = None
 
     @classmethod

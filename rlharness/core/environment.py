@@ -1,7 +1,7 @@
 """The environment contract: a fixed batch of episodes."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import torch
@@ -19,6 +19,7 @@ class EnvironmentConfig:
     max_episode_steps: int | None = option(
         None, at_least=1, help="Truncate episodes at this length, in place of the environment's own limit."
     )
+    mask_actions: bool = option(True, help="Obey an action_mask in the environment's info or observation.")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class Task:
     action_space: Space
     num_envs: int
     time_limit: int | None
+    info_space: dict[str, Space] = field(default_factory=dict)  # the agent's inputs in `info`
+    has_action_mask: bool = False  # whether `observe` gives one beside `obs`
+    mask_actions: bool = True  # if not, a key action_mask in `obs` is like any other
+    frames: int = 1  # how many observations the usual agent for this task sees at once
+    wrappers: tuple[str, ...] = ()  # those that a model file's consumer must apply too
 
 
 class Environment(nn.Module, ABC):
@@ -59,18 +65,22 @@ class Environment(nn.Module, ABC):
 
     @abstractmethod
     def observe(self) -> Batch:
-        """`obs` to act on, and `is_first`, which is true where it opens an episode."""
+        """`obs` to act on, and `is_first`, which is true where it opens an episode.
+
+        If the task declares them, also a flat, boolean `action_mask`, and the `info` of each episode.
+        """
 
     @abstractmethod
     def step(self, action: Tree, noise: Tensor) -> Batch:
         """Return `next_obs`, `reward`, `terminated`, `truncated` and `valid`.
 
         Where an episode ends, `next_obs` is its true last observation. A row that waits for the
-        others has no reward, and all three flags false.
+        others has no reward, and all three flags false. Two more are optional: `score`, the reward before
+        any clipping or scaling, and `life_lost`, which ends the return that is learned, but no episode.
         """
 
     def sources(self) -> dict[str, str]:
-        """The file of each module, beside the plugin's own, that the manifest should hold a digest of."""
+        """Digests of the code that it runs beside the plugin's own, by name, for the manifest."""
         return {}
 
     def close(self) -> None:

@@ -5,7 +5,11 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+from rlharness.core import tree
+from rlharness.core.errors import RunError
 from rlharness.core.tree import Batch, Tree
+
+MASKED = -1e9  # the score of an illegal choice. Minus infinity would make the entropy NaN.
 
 
 class Head(nn.Module, ABC):
@@ -16,27 +20,46 @@ class Head(nn.Module, ABC):
 
     size: int
 
+    choices: int = 0
+    """How many of the first outputs score one discrete choice each. An action mask applies to those."""
+
     @abstractmethod
-    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    def forward(self, outputs: Tensor) -> Tree: ...
+
+    @abstractmethod
+    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tree:
         """The randomness that `sample` needs for a batch of this shape."""
 
     @abstractmethod
-    def sample(self, params: Tree, noise: Tensor) -> Tensor: ...
+    def sample(self, params: Tree, noise: Tree) -> Tree: ...
 
     @abstractmethod
-    def mode(self, params: Tree) -> Tensor:
+    def mode(self, params: Tree) -> Tree:
         """The greedy action."""
 
     @abstractmethod
-    def log_prob(self, params: Tree, action: Tensor) -> Tensor: ...
+    def log_prob(self, params: Tree, action: Tree) -> Tensor: ...
 
     @abstractmethod
     def entropy(self, params: Tree) -> Tensor: ...
 
     @abstractmethod
-    def to_env(self, action: Tensor) -> Tensor:
+    def to_env(self, action: Tree) -> Tree:
         """The action as a member of the environment's action space."""
+
+    def uniform(self, params: Tree, noise: Tree) -> Tree:
+        """Any legal action, with no preference."""
+        raise RunError(f"{type(self).__name__} must define uniform, for info.epsilon.")
 
     def extra_outputs(self, params: Tree) -> Batch:
         """What a model file returns beside the action."""
         return {}
+
+    def near_ties(self, params: Tree, env_action: Tree) -> Tree:
+        """Where an action is the greedy one but for rounding, which another runtime may do differently."""
+        return tree.apply(lambda leaf: torch.zeros_like(leaf, dtype=torch.bool), env_action)
+
+    def restrict(self, outputs: Tensor, legal: Tensor) -> Tensor:
+        """[batch, size] outputs, in which a choice that is not `legal` has no chance."""
+        scores = torch.where(legal, outputs[:, : self.choices], MASKED)
+        return scores if self.choices == self.size else torch.cat([scores, outputs[:, self.choices :]], 1)

@@ -19,3 +19,9 @@ def attributes(module: nn.Module) -> dict[str, Any]:
 
 def dotted(*names: object) -> str:
     return ".".join(str(name) for name in names if name != "")
+
+
+def constants(module: nn.Module, **tensors: Tensor) -> None:
+    """Register tensors that follow from the config or the spaces, and so are no part of the weights."""
+    for name, tensor in tensors.items():
+        module.register_buffer(name, tensor, persistent=False)

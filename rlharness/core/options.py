@@ -90,7 +90,8 @@ def convert(kind: Any, value: Any) -> Any:
     elif origin is Any or (origin is dict and isinstance(value, dict)):
         return value
     elif origin in (tuple, list):
-        items = value if isinstance(value, tuple | list) else text.strip("()").rstrip(",").split(",")
+        items = [value] if isinstance(value, dict) else value
+        items = items if isinstance(items, tuple | list) else text.strip("()").rstrip(",").split(",")
         return origin(convert(args[0], item) for item in items)
     elif origin is Literal:
         for choice in args:

@@ -2,7 +2,7 @@
 
 import dataclasses
 from importlib.metadata import entry_points
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pluggy
 
@@ -13,6 +13,8 @@ from rlharness.core.backend import Backend, BackendConfig
 from rlharness.core.environment import Environment, EnvironmentConfig
 from rlharness.core.errors import InputError, describe, suggest
 from rlharness.core.hooks import Plugin
+
+OWN = "own"  # the name of a plugin that is given as a class, from Python
 
 
 class Kind(NamedTuple):
@@ -40,6 +42,7 @@ class Entry(NamedTuple):
     plugin: Plugin
     package: str
     version: str
+    origins: tuple[Any, ...] = ()  # the classes and functions from a script that the plugin stands for
 
 
 class Registry:
@@ -62,7 +65,7 @@ class Registry:
         manager.register(namespace)
         manager.check_pending()
         found = [
-            Entry(kind, checked(plugin, KINDS[kind]), package, version)
+            Entry(kind, checked(plugin, KINDS[kind], plugin.name), package, version)
             for kind in KINDS
             for plugins in getattr(manager.hook, KINDS[kind].hook)()
             for plugin in plugins
@@ -82,20 +85,24 @@ class Registry:
         return found[0]
 
     def unknown(self, key: str, name: str, choices: list[str]) -> InputError:
+        if name == OWN:
+            kind = key.removeprefix("eval.")
+            return InputError(
+                f"{key}={OWN} stands for a class from a script or notebook. Give that class in Python, as in "
+                f"rlharness.resume(run, {kind}=MyClass)."
+            )
         broken = "".join(f"\n{package} failed to load: {why}" for package, why in self.broken.items())
         return InputError(f"{key}={name} is not known. {suggest(name, choices, f'{key}=')}{broken}")
 
 
-def checked(plugin: Plugin, kind: Kind) -> Plugin:
-    if not issubclass(plugin.cls, kind.base):
-        raise InputError(f"the class of {plugin.name} must inherit from rlharness.{kind.base.__name__}.")
+def checked(plugin: Plugin, kind: Kind, name: str) -> Plugin:
+    if not isinstance(plugin.cls, type) or not issubclass(plugin.cls, kind.base):
+        raise InputError(f"{name} must inherit from rlharness.{kind.base.__name__}.")
     if missing := sorted(getattr(plugin.cls, "__abstractmethods__", ())):
-        raise InputError(f"the class of {plugin.name} must define {', '.join(missing)}.")
+        raise InputError(f"{name} must define {', '.join(missing)}.")
     if not dataclasses.is_dataclass(plugin.config):
-        raise InputError(f"the config of {plugin.name} must be a dataclass.")
+        raise InputError(f"the config of {name} must be a dataclass.")
     if not issubclass(plugin.config, kind.config_base):
-        raise InputError(
-            f"the config of {plugin.name} must inherit from rlharness.{kind.config_base.__name__}."
-        )
+        raise InputError(f"the config of {name} must inherit from rlharness.{kind.config_base.__name__}.")
     plugin.config()  # every option needs a default
     return plugin

@@ -1,10 +1,13 @@
 """How Gymnasium's spaces map to trees of tensors."""
 
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import torch
 from gymnasium import spaces
 
+from rlharness.core import tree
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.modules import dotted
 from rlharness.core.tree import Tree
@@ -14,11 +17,18 @@ Space: TypeAlias = spaces.Space[Any]
 LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
+class Leaf(NamedTuple):
+    path: tuple[Any, ...]
+    space: Any
+    dtype: np.dtype[Any]  # as a tensor
+
+
 class Layout:
     """A space as a tree: a Dict keeps its keys, and a Tuple gets the keys "0", "1" and so on."""
 
-    def __init__(self, space: Space) -> None:
-        self.leaves: list[tuple[tuple[Any, ...], Space, np.dtype[Any]]] = []
+    def __init__(self, space: Space, name: str = "obs") -> None:
+        self.space, self.name = space, name
+        self.leaves: list[Leaf] = []
         self.tree = self._visit(space, ())
 
     def _visit(self, space: Space, path: tuple[Any, ...]) -> Tree:
@@ -27,26 +37,72 @@ class Layout:
             return {str(key): self._visit(item, (*path, key)) for key, item in items}
         if not isinstance(space, LEAVES):
             raise InputError(
-                f"{dotted('obs', *path)} is a {type(space).__name__} space, which has no fixed tensor form. "
-                "Drop or encode it with a Gymnasium wrapper."
+                f"{dotted(self.name, *path)} is a {type(space).__name__} space, which has no fixed tensor "
+                "form. Drop or encode it with a Gymnasium wrapper."
             )
-        self.leaves.append((path, space, tensor_dtype(space)))
+        self.leaves.append(Leaf(path, space, tensor_dtype(space)))
         return space
 
-    def arrays(self, obs: Any) -> list[np.ndarray]:
-        """Copies of the leaves of one observation, since an environment may reuse its own arrays."""
-        arrays = []
-        for path, space, dtype in self.leaves:
-            value = obs
-            for key in path:
-                value = value[key]
-            array = np.array(value, dtype)
-            if array.shape != space.shape:
-                raise RunError(
-                    f"{dotted('obs', *path)} has shape {array.shape}, but its space says {space.shape}."
-                )
-            arrays.append(array)
+    def arrays(self, member: Any, rows: tuple[int, ...] = ()) -> list[np.ndarray]:
+        """Copies of the leaves of a member or a batch, since an environment may reuse its own arrays."""
+        arrays = [self.array(member, leaf) for leaf in self.leaves]
+        self.expect_shapes(arrays, rows)
         return arrays
+
+    def expect_shapes(self, arrays: Sequence[np.ndarray], rows: tuple[int, ...]) -> None:
+        for array, leaf in zip(arrays, self.leaves, strict=True):
+            if array.shape != rows + leaf.space.shape:
+                each = f" for each of {rows[0]} rows" if rows else ""
+                raise self.fault(
+                    leaf, f"has shape {array.shape}, but its space says {leaf.space.shape}{each}"
+                )
+
+    def expect_encodable(self, array: np.ndarray, leaf: Leaf) -> None:
+        """A network would answer a NaN, or a discrete value outside its space, as if nothing were wrong."""
+        if leaf.dtype.kind == "f" and not np.isfinite(array).all():
+            raise self.fault(leaf, "is NaN or infinite")
+        if not isinstance(leaf.space, spaces.Box):
+            counts, starts = choices(leaf.space)
+            index = array.reshape(-1, len(counts)) - starts
+            if ((index < 0) | (index >= counts)).any():
+                raise self.fault(leaf, f"is outside {leaf.space}")
+
+    def array(self, member: Any, leaf: Leaf) -> np.ndarray:
+        try:
+            for key in leaf.path:
+                member = member[key]
+            given = np.asarray(member)
+            array = given.astype(leaf.dtype, order="C")
+        except (LookupError, TypeError, ValueError) as error:
+            raise self.fault(leaf, f"is missing, or is no array of numbers like {leaf.space}") from error
+        if given.dtype != leaf.dtype and leaf.dtype.kind != "f" and (array != given).any():
+            raise self.fault(leaf, f"has values that the {leaf.space.dtype} of its space cannot hold")
+        return array
+
+    def fault(self, leaf: Leaf, what: str) -> RunError:
+        return RunError(f"{dotted(self.name, *leaf.path)} {what}.")
+
+    def ordered(self, values: Tree) -> list[Any]:
+        """The leaves of a tree in the order of the space, whatever the order of its own keys."""
+        return tree.leaves(tree.apply(lambda _, leaf: leaf, self.tree, values))
+
+    def nest(self, leaves: Sequence[Any]) -> Any:
+        """The leaves in the dicts and tuples that Gymnasium uses."""
+        return nested(self.space, iter(leaves)) if isinstance(self.tree, dict) else leaves[0]
+
+    def tensors(self, arrays: Sequence[np.ndarray], device: torch.device | str = "cpu") -> Tree:
+        return tree.rebuild(self.tree, (torch.from_numpy(array).to(device) for array in arrays))
+
+    def zeros(self, rows: int, device: torch.device | str = "cpu") -> Tree:
+        return self.tensors([np.zeros((rows, *it.space.shape), it.dtype) for it in self.leaves], device)
+
+
+def nested(space: Space, leaves: Iterator[Any]) -> Any:
+    if isinstance(space, spaces.Dict):
+        return {key: nested(item, leaves) for key, item in space.spaces.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(nested(item, leaves) for item in space.spaces)
+    return next(leaves)
 
 
 def tensor_dtype(space: Space) -> np.dtype[Any]:
@@ -55,3 +111,20 @@ def tensor_dtype(space: Space) -> np.dtype[Any]:
     if dtype in (np.uint8, np.bool_):
         return dtype
     return np.dtype(np.float32 if dtype.kind == "f" else np.int64)
+
+
+def action_dtype(space: Space) -> torch.dtype:
+    """Signed integers keep their width, since an environment may refuse a wider action."""
+    if isinstance(space, spaces.Discrete):
+        return torch.int64
+    dtype = np.dtype(space.dtype)
+    return torch.from_numpy(np.zeros(0, dtype if dtype.kind == "i" else tensor_dtype(space))).dtype
+
+
+def choices(space: Space) -> tuple[np.ndarray, np.ndarray]:
+    """How many values each discrete part of a leaf has, and its lowest. A Box has no such parts."""
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+        return np.ravel(counts).astype(np.int64), np.ravel(space.start).astype(np.int64)
+    bits = int(np.prod(space.shape or ())) if isinstance(space, spaces.MultiBinary) else 0
+    return np.full(bits, 2), np.zeros(bits, np.int64)

@@ -64,5 +64,19 @@ def cut(tree: Tree, into_pieces: Callable[[Tensor], Sequence[Tensor]]) -> Iterat
 
 
 def where(rows: Tensor, chosen: Tree, other: Tree) -> Tree:
-    """Take `chosen` in the rows where the [batch] mask is true, and `other` elsewhere."""
-    return apply(lambda a, b: torch.where(rows.view(-1, *[1] * (b.ndim - 1)), a, b), chosen, other)
+    """Take `chosen` in the rows where a mask over the leading axes is true, and `other` elsewhere."""
+    return apply(lambda a, b: torch.where(rows[(..., *[None] * (b.ndim - rows.ndim))], a, b), chosen, other)
+
+
+def first(tree: Tree) -> Tree:
+    return apply(lambda leaf: leaf[0], tree)
+
+
+def flatten(tree: Tree) -> Tree:
+    """[time, batch, ...] as [time * batch, ...]."""
+    return apply(lambda leaf: leaf.flatten(0, 1), tree)
+
+
+def unflatten(tree: Tree, shape: Sequence[int]) -> Tree:
+    """The first axis as several."""
+    return apply(lambda leaf: leaf.unflatten(0, shape), tree)

@@ -1,12 +1,16 @@
 """The cart and pole of Barto, Sutton and Anderson (1983), with the constants of CartPole-v1."""
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from torch import Tensor
 
+from rlharness.core.environment import EnvironmentConfig
+from rlharness.core.options import option
+from rlharness.core.streams import Streams
 from rlharness.environments.tensor import TensorEnvironment
 
 GRAVITY = 9.8
@@ -22,14 +26,26 @@ LEVER = POLE_MASS * HALF_LENGTH / TOTAL_MASS
 BOUND = np.array([2 * MAX_POSITION, np.inf, 2 * MAX_ANGLE, np.inf], np.float32)
 
 
+@dataclass(frozen=True)
+class CartPoleConfig(EnvironmentConfig):
+    velocities: bool = option(True, help="Show the two velocities. Without them the task needs memory.")
+
+
 class CartPole(TensorEnvironment):
     """Push a cart left or right to keep its pole upright. Follows Gymnasium's CartPole-v1."""
 
     compiles = True
-    observation_space = spaces.Box(-BOUND, BOUND)
     action_space = spaces.Discrete(2)
     time_limit = 500
     noise_size = 4
+
+    def __init__(self, config: CartPoleConfig, streams: Streams) -> None:
+        bound = BOUND if config.velocities else BOUND[::2]
+        self.observation_space = spaces.Box(-bound, bound)
+        super().__init__(config, streams)
+
+    def sense(self, state: Tensor) -> Tensor:
+        return state if self.config.velocities else state[:, ::2]
 
     def start(self, noise: Tensor) -> Tensor:
         return 0.1 * noise - 0.05

@@ -1,6 +1,9 @@
 """Any Gymnasium environment as a batch."""
 
 import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import pairwise
@@ -10,50 +13,68 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rlharness.core import tree
+from rlharness.core import masks, tree
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
-from rlharness.core.errors import InputError, ReplayError
+from rlharness.core.errors import ReplayError, RunError
 from rlharness.core.options import option
 from rlharness.core.shapes import expect_shape
-from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams, seed_host_globals
 from rlharness.core.tree import Batch, Tree
-from rlharness.environments import gym_ids
 from rlharness.environments.gym_block import GymBlock, Table
+from rlharness.environments.gym_extras import InfoKeys
+from rlharness.environments.gym_layers import Env
 from rlharness.environments.workers import Local, Workers
 
 
 @dataclass(frozen=True)
-class GymConfig(EnvironmentConfig):
-    id: str | None = option(None, help="A registered id such as Acrobot-v1, or module:Id-v0.")
+class GymBatchConfig(EnvironmentConfig):
     kwargs: dict[str, Any] = option({}, help="Arguments for the environment, as in env.kwargs.g=9.81.")
+    wrappers: tuple[Any, ...] = option((), help="Innermost first: [ClipAction,{name:module:Class,arg:1}].")
+    info: tuple[str, ...] = option((), help="Keys in the info of reset that the agent sees, such as a goal.")
     workers: int = option(0, at_least=0, at_most=1024, help="Processes that step the episodes. 0: this one.")
 
 
-class Gym(Environment):
-    """Any Gymnasium environment, chosen by env.id."""
+class GymBatch(Environment):
+    """A subclass says how one environment is made."""
 
     # Gymnasium's vector environments are not used: they share seeds between neighbouring runs, put a
     # filler step after each episode, and cannot let a finished row wait.
 
-    def __init__(self, config: GymConfig, streams: Streams) -> None:
+    def __init__(self, config: Any, streams: Streams, name: str, origins: list[Any], frames: int = 1) -> None:
+        """`origins` are the modules, by name, and the classes and functions that `make` depends on."""
         super().__init__(config, streams)
-        if not config.id:
-            raise InputError("env=gym needs env.id, as in env.id=Acrobot-v1.")
-        make = partial(gym_ids.make, config.id, config.max_episode_steps, config.kwargs)
+        self.name = name
         rows, count = config.num_envs, max(1, min(config.workers, config.num_envs))
         spans = [range(*ends) for ends in pairwise(rows * index // count for index in range(count + 1))]
+        keys = InfoKeys(config.info, config.mask_actions)
         # A file without a name is memory that processes can share, and that a kill cannot leave behind.
-        with tempfile.TemporaryFile() as memory:
-            builders = [partial(GymBlock, make, streams, span, rows, memory) for span in spans]
-            self.blocks = Workers(builders) if config.workers else Local(builders)
-            self.facts = facts = self.blocks.call("describe", gym_ids.named_modules(config.id))[0]
-            self.layout = Layout(facts.observation_space)
-            self.table = Table(self.layout, facts.action_space, rows, memory, range(rows))
-        self.task = Task(config.id, facts.observation_space, facts.action_space, rows, facts.time_limit)
+        with tempfile.TemporaryFile() as memory, self.named():
+            build = partial(GymBlock, self.make, keys, origins, streams, rows, memory)
+            self.blocks = (Workers if config.workers else Local)([partial(build, span) for span in spans])
+            self.facts = facts = self.blocks.call("describe")[0]
+            self.table = Table(facts.forms, rows, memory, range(rows))
+        obs, actions, extras = facts.forms
+        self.task = Task(
+            *(name, obs.space, actions.space, rows, facts.time_limit),
+            info_space=extras.info.tree,
+            has_action_mask=extras.mask is not None,
+            mask_actions=config.mask_actions,
+            frames=frames,
+            wrappers=facts.wrappers,
+        )
         self.device = torch.device("cpu")
         self.restart = True
         self.globals_seed = streams.seed("after")
+
+    @abstractmethod
+    def make(self) -> Env: ...
+
+    @contextmanager
+    def named(self) -> Iterator[None]:
+        try:
+            yield
+        except RunError as error:
+            raise RunError(f"in {self.name}, {error}") from error
 
     def sources(self) -> dict[str, str]:
         return self.facts.sources
@@ -63,30 +84,47 @@ class Gym(Environment):
         self.run("reset")
 
     def observe(self) -> Batch:
-        return {"obs": self.observations(self.table.obs), "is_first": self.flags(self.table.is_first)}
+        table, (obs, _, extras) = self.table, self.facts.forms
+        seen = {
+            "obs": tree.rebuild(obs.tree, map(self.tensor, table.obs)),
+            "is_first": self.flags(table.is_first),
+        }
+        if extras.mask:
+            seen[masks.KEY] = self.tensor(table.extra[-1])
+        if extras.info.leaves:
+            seen["info"] = tree.rebuild(extras.info.tree, map(self.tensor, table.extra))
+        return seen
 
-    def step(self, action: Tensor, noise: Tensor) -> Batch:
-        table = self.table
-        expect_shape(table.action.shape, action=action)
-        table.action[:] = action.numpy(force=True)
+    def step(self, action: Tree, noise: Tensor) -> Batch:
+        table, outcomes, (obs, actions, _) = self.table, self.table.outcomes, self.facts.forms
+        for column, leaf in zip(table.action, actions.ordered(action), strict=True):
+            expect_shape(column.shape, action=leaf)
+            column[:] = leaf.numpy(force=True)
         self.run("step", self.restart)
-        return {
-            "next_obs": self.observations(table.next_obs),
-            "reward": self.tensor(table.reward),
-            "terminated": self.flags(table.terminated),
-            "truncated": self.flags(table.truncated),
+        stepped = {
+            "next_obs": tree.rebuild(obs.tree, map(self.tensor, table.next_obs)),
+            "reward": self.tensor(outcomes["reward"]),
+            "terminated": self.flags(outcomes["terminated"]),
+            "truncated": self.flags(outcomes["truncated"]),
             "valid": self.flags(table.valid),
         }
+        if self.facts.wrappers:
+            stepped |= {
+                "score": self.tensor(outcomes["score"]),
+                "life_lost": self.flags(outcomes["life_lost"]),
+            }
+        return stepped
 
     def run(self, method: str, *arguments: Any) -> None:
-        self.blocks.call(method, *arguments)
+        try:
+            self.blocks.call(method, *arguments)
+        except RunError:
+            with self.named():  # only now, as entering it costs a tenth of a small step
+                raise
         if not self.facts.is_stock:
             # The rows have used the global generators, here or in a worker. A policy must not see which.
             self.globals_seed += 1
             seed_host_globals(self.globals_seed)
-
-    def observations(self, columns: list[np.ndarray]) -> Tree:
-        return tree.rebuild(self.layout.tree, map(self.tensor, columns))
 
     def tensor(self, column: np.ndarray) -> Tensor:
         return torch.from_numpy(column.copy()).to(self.device)

@@ -1,24 +1,30 @@
 """Neighbouring rows of a batch of Gymnasium environments, which one process steps."""
 
 import mmap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import IO, Any, NamedTuple
 
-import gymnasium
 import numpy as np
 
-from rlharness.core.errors import RunError, describe
-from rlharness.core.sources import source_files
-from rlharness.core.spaces import LEAVES, Layout, Space
+from rlharness.core.errors import InputError, RunError, describe
+from rlharness.core.sources import source_digests
+from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
-from rlharness.environments.gym_layers import is_stock, own_layers
-from rlharness.environments.gym_row import GymRow, split_actions
+from rlharness.environments.gym_extras import Extras, InfoKeys
+from rlharness.environments.gym_layers import Env, is_stock, own_layers, time_limit
+from rlharness.environments.gym_row import GymRow, Outcome, split_actions
+
+
+class Forms(NamedTuple):
+    obs: Layout
+    actions: Layout
+    extras: Extras
 
 
 class Facts(NamedTuple):
-    observation_space: Space
-    action_space: Space
+    forms: Forms
     time_limit: int | None
+    wrappers: tuple[str, ...]
     sources: dict[str, str]
     is_stock: bool
 
@@ -26,44 +32,51 @@ class Facts(NamedTuple):
 class Table:
     """The `span` rows of the arrays that cross between the batch and its blocks, in a shared file."""
 
-    def __init__(self, layout: Layout, actions: Space, rows: int, memory: IO[bytes], span: range) -> None:
-        leaves = [(dtype, space.shape) for _, space, dtype in layout.leaves]
-        # Any other kind of action gets a placeholder, so that the algorithm can refuse it in its own words.
-        action = (actions.dtype, actions.shape) if isinstance(actions, LEAVES) else np.bool_
-        forms: dict[str, Any] = {"action": action, "reward": np.float32}
-        forms |= dict.fromkeys(("terminated", "truncated", "valid", "is_first"), np.bool_)
-        forms |= {f"{name}{index}": leaf for name in ("obs", "next") for index, leaf in enumerate(leaves)}
-        record = np.dtype(list(forms.items()), align=True)
+    def __init__(self, forms: Forms, rows: int, memory: IO[bytes], span: range) -> None:
+        obs = [(leaf.dtype, leaf.space.shape) for leaf in forms.obs.leaves]
+        actions = [(leaf.space.dtype, leaf.space.shape) for leaf in forms.actions.leaves]
+        groups = {"obs": obs, "next_obs": obs, "action": actions, "extra": forms.extras.forms()}
+        outcome = [(name, np.float32 if it is float else it) for name, it in Outcome.__annotations__.items()]
+        fields: list[Any] = [("outcome", outcome), ("valid", bool), ("is_first", bool)]
+        fields += [(f"{name}{index}", form) for name in groups for index, form in enumerate(groups[name])]
+        record = np.dtype(fields, align=True)
         memory.seek(0)
         memory.write(bytes(size := rows * record.itemsize))  # on a full disk, a sparse file would crash later
         memory.flush()
         records = np.frombuffer(mmap.mmap(memory.fileno(), size), record)[span.start : span.stop]
-        self.action, self.reward = records["action"], records["reward"]
-        self.terminated, self.truncated = records["terminated"], records["truncated"]
-        self.valid, self.is_first = records["valid"], records["is_first"]
-        self.obs = [records[f"obs{index}"] for index in range(len(leaves))]
-        self.next_obs = [records[f"next{index}"] for index in range(len(leaves))]
+        self.outcome, self.valid, self.is_first = records["outcome"], records["valid"], records["is_first"]
+        self.outcomes = {name: self.outcome[name] for name in Outcome._fields}
+        self.obs, self.next_obs, self.action, self.extra = (
+            [records[f"{name}{index}"] for index in range(len(group))] for name, group in groups.items()
+        )
 
 
 class GymBlock:
     def __init__(
         self,
-        make: Callable[[], gymnasium.Env[Any, Any]],
+        make: Callable[[], Env],
+        info_keys: InfoKeys,
+        origins: Sequence[Any],
         streams: Streams,
-        span: range,
         rows: int,
         memory: IO[bytes],
+        span: range,
     ) -> None:
-        self.span = span
-        self.rows = [GymRow(make, streams.child(index)) for index in span]
-        self.action_space = self.rows[0].env.action_space
-        self.table = Table(self.rows[0].layout, self.action_space, rows, memory, span)
+        self.origins, self.span, self.rows = origins, span, list[GymRow]()
+        try:
+            self.rows.extend(GymRow(make, streams.child(index)) for index in span)
+            self.forms = forms_of(self.rows[0], info_keys)
+            self.table = Table(self.forms, rows, memory, span)
+        except BaseException:
+            self.close()
+            raise
+        for row in self.rows:
+            row.layout, row.actions, row.extras = self.forms
 
-    def describe(self, modules: list[str]) -> Facts:
-        env = self.rows[0].env
-        limit = env.spec.max_episode_steps if env.spec else None
-        sources = source_files([*modules, *(type(layer).__module__ for layer in own_layers(env))])
-        return Facts(env.observation_space, env.action_space, limit, sources, is_stock(env))
+    def describe(self) -> Facts:
+        env, keeper = self.rows[0].env, self.rows[0].keeper
+        sources = source_digests([*self.origins, *map(type, own_layers(env))])
+        return Facts(self.forms, time_limit(env), keeper.above if keeper else (), sources, is_stock(env))
 
     def reset(self) -> None:
         for index, row in enumerate(self.rows):
@@ -72,11 +85,10 @@ class GymBlock:
 
     def step(self, restart: bool) -> None:
         table = self.table
-        for index, action in enumerate(split_actions(table.action, self.action_space)):
+        for index, action in enumerate(split_actions(table.action, self.forms.actions)):
             row = self.rows[index]
             table.valid[index] = row.running
-            outcome = row.step(action) if row.running else (0.0, False, False)
-            table.reward[index], table.terminated[index], table.truncated[index] = outcome
+            table.outcome[index] = row.step(action) if row.running else Outcome()
             for column, array in zip(table.next_obs, row.obs, strict=True):
                 column[index] = array
             if restart and not row.running:
@@ -85,7 +97,7 @@ class GymBlock:
 
     def show(self, index: int, row: GymRow) -> None:
         self.table.is_first[index] = row.elapsed == 0
-        for column, array in zip(self.table.obs, row.obs, strict=True):
+        for column, array in zip(self.table.obs + self.table.extra, row.obs + row.extra, strict=True):
             column[index] = array
 
     def save(self) -> list[dict[str, Any]]:
@@ -105,5 +117,13 @@ class GymBlock:
         return failures
 
     def close(self) -> None:
-        for row in self.rows:
-            row.env.close()
+        while self.rows:
+            self.rows.pop().env.close()
+
+
+def forms_of(row: GymRow, info_keys: InfoKeys) -> Forms:
+    env = row.env
+    obs, actions = Layout(env.observation_space), Layout(env.action_space, "action")
+    if not actions.leaves:
+        raise InputError(f"the action space, {env.action_space}, holds no numbers.")
+    return Forms(obs, actions, Extras.find(row.peek(), info_keys, env.action_space))

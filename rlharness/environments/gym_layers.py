@@ -5,9 +5,11 @@ from typing import Any, TypeAlias
 import gymnasium
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
+from rlharness.environments.gym_wrappers import Scorekeeper
+
 Env: TypeAlias = gymnasium.Env[Any, Any]
 
-ADDED_BY_MAKE = (OrderEnforcing, PassiveEnvChecker, TimeLimit)
+BOOKKEEPING = (OrderEnforcing, PassiveEnvChecker, TimeLimit, Scorekeeper)
 
 
 def layers(env: Env) -> list[Any]:
@@ -16,7 +18,16 @@ def layers(env: Env) -> list[Any]:
 
 
 def own_layers(env: Env) -> list[Any]:
-    return [layer for layer in layers(env) if type(layer) not in ADDED_BY_MAKE]
+    return [layer for layer in layers(env) if type(layer) not in BOOKKEEPING]
+
+
+def scorekeeper(env: Env) -> Scorekeeper | None:
+    return next((layer for layer in layers(env) if isinstance(layer, Scorekeeper)), None)
+
+
+def time_limit(env: Env) -> int | None:
+    limits = [vars(layer)["_max_episode_steps"] for layer in layers(env) if isinstance(layer, TimeLimit)]
+    return min(limits, default=None)
 
 
 def is_stock(env: Env) -> bool:

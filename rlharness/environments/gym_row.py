@@ -5,8 +5,8 @@ Pickles and the simulators' own snapshots miss state in MuJoCo, Box2D and Atari.
 
 import hashlib
 import struct
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
@@ -14,62 +14,106 @@ import numpy as np
 from rlharness.core.errors import RunError
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams, preserved_globals, seed_host_globals
-from rlharness.environments.gym_layers import Env, is_stock, load_snapshot, snapshot, without_hooks
+from rlharness.environments.gym_extras import Extras
+from rlharness.environments.gym_layers import (
+    Env,
+    is_stock,
+    load_snapshot,
+    scorekeeper,
+    snapshot,
+    without_hooks,
+)
 
 # Environments whose reset leaves traces of earlier episodes in the physics engine.
 NEW_INSTANCE_PER_EPISODE = ("gymnasium.envs.box2d.bipedal_walker",)
+POSITION = ("elapsed", "running", "obs", "extra")
+
+
+class Outcome(NamedTuple):
+    reward: float = 0.0
+    terminated: bool = False
+    truncated: bool = False
+    score: float = 0.0
+    life_lost: bool = False
 
 
 class GymRow:
+    """`obs` holds the arrays of the newest observation, and `extra` those of `extras`."""
+
+    layout: Layout  # the block sets these three, once its first row has shown them
+    actions: Layout
+    extras: Extras
+
     def __init__(self, make: Callable[[], Env], streams: Streams) -> None:
         self.make, self.streams = make, streams
-        self.env = self.new_instance()
-        self.layout = Layout(self.env.observation_space)
+        self.new_instance()
         self.is_stock, self.has_hooks = is_stock(self.env), not without_hooks(self.env)
         self.episode = -1
         self.tapes: list[Tape] = []
+        self.opening: tuple[Any, Any] | None = None
 
-    def new_instance(self) -> Env:
+    def new_instance(self) -> None:
         with preserved_globals():
             seed_host_globals(self.streams.seed("make"))
-            return self.make()
+            self.env = self.make()
+        self.keeper = scorekeeper(self.env)
+
+    def peek(self) -> dict[str, Any]:
+        """The info of the first episode's reset. `start` then takes that reset over."""
+        with preserved_globals():
+            self.opening = self.reset()
+        return self.opening[1]
 
     def start(self) -> None:
         """Begin the next episode."""
-        if type(self.env.unwrapped).__module__ in NEW_INSTANCE_PER_EPISODE:
-            self.env.close()
-            self.env = self.new_instance()
-        self.episode, self.elapsed, self.running = self.episode + 1, 0, True
+        (obs, info), self.opening = self.opening or self.reset(), None
         # The episode before is kept too. Its replay exposes what a running one is still too short to show.
         self.tapes = [] if self.has_hooks else [*self.tapes[-1:], Tape()]
+        self.extra = self.extras.at_reset(info)
+        self.see(obs)
+
+    def reset(self) -> tuple[Any, Any]:
+        if type(self.env.unwrapped).__module__ in NEW_INSTANCE_PER_EPISODE:
+            self.env.close()
+            self.new_instance()
+        self.episode, self.elapsed, self.running = self.episode + 1, 0, True
         self.globals_seed = self.streams.seed("globals", self.episode)
         self.seed_globals()
         if not self.is_stock:  # it may sample from its spaces
             for name in ("observation_space", "action_space"):
                 if (space := getattr(self.env.unwrapped, name, None)) is not None:
                     space.seed(self.seed(name))
-        self.see(self.env.reset(seed=self.seed("episode"))[0])
+        answer = self.env.reset(seed=self.seed("episode"))
+        if not (isinstance(answer, tuple | list) and len(answer) == 2 and isinstance(answer[1], dict)):
+            raise RunError("reset must return obs and an info dict, as in Gymnasium.")
+        if self.keeper:
+            self.keeper.report()
+        return answer[0], answer[1]
 
     def seed(self, purpose: str) -> int:
         """Small enough for `np.random.seed`, and for a simulator's signed integer."""
         return self.streams.seed(purpose, self.episode) % 2**31
 
-    def step(self, action: Any) -> tuple[float, bool, bool]:
-        """The reward, `terminated` and `truncated`. The new observation is in `obs`."""
+    def step(self, action: Sequence[Any]) -> Outcome:
+        """Takes the leaves of an action."""
         self.elapsed += 1
         self.seed_globals()
-        # The environment gets a copy, which it is free to clip in place.
-        answer = self.env.step(action.copy() if isinstance(action, np.ndarray) else action)
+        # The environment gets copies, which it is free to clip in place.
+        answer = self.env.step(self.actions.nest([it if type(it) is int else it.copy() for it in action]))
         if len(answer) != 5:
             raise RunError("step must return obs, reward, terminated, truncated and info, as in Gymnasium.")
-        obs, reward, terminated, truncated, _ = answer
+        obs, reward, terminated, truncated, info = answer
         if (number := np.asarray(reward)).size != 1:
             raise RunError(f"the reward must be one number, but has shape {number.shape}.")
-        outcome = number.item(), bool(terminated), bool(truncated)
+        reward = number.item()
+        score, life_lost = self.keeper.report() if self.keeper else (reward, False)
+        outcome = Outcome(reward, bool(terminated), bool(truncated), score, life_lost)
         self.running = not (terminated or truncated)
+        if self.running and self.extra:
+            self.extra = self.extras.at_step(info, self.extra)
         if self.tapes:
             self.tapes[-1].actions.append(action)
-            self.tapes[-1].digest.update(struct.pack("d??", *outcome))
+            self.tapes[-1].digest.update(struct.pack("d??d?", *outcome))
         self.see(obs)
         return outcome
 
@@ -80,20 +124,25 @@ class GymRow:
     def see(self, obs: Any) -> None:
         self.obs = self.layout.arrays(obs)
         if self.tapes:
-            for array in self.obs:
+            for array in self.obs + self.extra:
                 self.tapes[-1].digest.update(array.tobytes())
 
     def save(self) -> dict[str, Any]:
         if self.has_hooks:
-            position = {"elapsed": self.elapsed, "running": self.running, "obs": self.obs}
+            position = {name: getattr(self, name) for name in POSITION}
             return {"episode": self.episode, **position, "snapshot": snapshot(self.env)}
         tapes = [
-            {"actions": np.array(tape.actions), "digest": tape.digest.hexdigest()} for tape in self.tapes
+            {
+                "actions": list(map(np.array, zip(*tape.actions, strict=True))),
+                "digest": tape.digest.hexdigest(),
+            }
+            for tape in self.tapes
         ]
         return {"episode": self.episode, "tapes": tapes}
 
     def load(self, state: dict[str, Any]) -> None:
         """Even if it fails, the next `start` begins an episode that the run has not seen."""
+        self.opening = None
         try:
             if "tapes" in state:
                 self.episode, self.tapes = state["episode"] - len(state["tapes"]), []
@@ -103,14 +152,14 @@ class GymRow:
                 self.episode = state["episode"] - 1
                 self.start()
                 load_snapshot(self.env, state["snapshot"], state["elapsed"])
-                self.elapsed, self.running, self.obs = state["elapsed"], state["running"], state["obs"]
+                vars(self).update({name: state[name] for name in POSITION})
         except Exception:
             self.episode, self.tapes = state["episode"], []
             raise
 
     def replay(self, tape: dict[str, Any]) -> None:
         self.start()
-        for action in split_actions(tape["actions"], self.env.action_space):
+        for action in split_actions(tape["actions"], self.actions) if tape["actions"] else ():
             if self.running:
                 self.step(action)
         if not self.tapes:
@@ -127,12 +176,16 @@ class Tape:
     """An episode's actions, and a digest of every observation, reward and flag that they led to."""
 
     def __init__(self) -> None:
-        self.actions: list[Any] = []
+        self.actions: list[Sequence[Any]] = []
         self.digest = hashlib.sha256()
 
 
-def split_actions(actions: np.ndarray, space: gymnasium.Space[Any]) -> list[Any]:
-    """One action for each row: a Python int for Discrete, else an array of the space's dtype."""
-    if isinstance(space, gymnasium.spaces.Discrete):
-        return actions.tolist()
-    return [np.array(action, space.dtype) for action in actions]
+def split_actions(columns: Sequence[np.ndarray], actions: Layout) -> list[tuple[Any, ...]]:
+    """The leaves of each row's action: a Python int for Discrete, else an array of the space's dtype."""
+    leaves = [
+        column.tolist()
+        if isinstance(leaf.space, gymnasium.spaces.Discrete)
+        else [np.array(action, leaf.space.dtype) for action in column]
+        for column, leaf in zip(columns, actions.leaves, strict=True)
+    ]
+    return list(zip(*leaves, strict=True))

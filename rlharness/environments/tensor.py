@@ -8,8 +8,9 @@ from torch import Tensor
 
 from rlharness.core import tree
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
+from rlharness.core.errors import InputError
 from rlharness.core.shapes import expect_shape
-from rlharness.core.spaces import Space
+from rlharness.core.spaces import Layout, Space
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
 
@@ -32,7 +33,18 @@ class TensorEnvironment(Environment):
     def __init__(self, config: EnvironmentConfig, streams: Streams) -> None:
         super().__init__(config, streams)
         rows, limit = config.num_envs, config.max_episode_steps or self.time_limit
-        self.task = Task(type(self).__name__, self.observation_space, self.action_space, rows, limit)
+        for name in ("observation_space", "action_space"):
+            if not hasattr(self, name):
+                raise InputError(f"{type(self).__name__} must define {name}.")
+        self.action_spaces = Layout(self.action_space, "action").tree
+        self.task = Task(
+            type(self).__name__,
+            self.observation_space,
+            self.action_space,
+            rows,
+            limit,
+            mask_actions=config.mask_actions,
+        )
         self.register_buffer("state", self.start(torch.zeros(rows, self.noise_size)).contiguous())
         self.register_buffer("elapsed", torch.zeros(rows, dtype=torch.int64))
         self.register_buffer("running", torch.ones(rows, dtype=torch.bool))
@@ -43,7 +55,7 @@ class TensorEnvironment(Environment):
         """The [batch, ...] state at the start of an episode."""
 
     @abstractmethod
-    def advance(self, state: Tensor, action: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def advance(self, state: Tensor, action: Tree, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The next state, the [batch] reward, and whether the episode has terminated."""
 
     def sense(self, state: Tensor) -> Tree:
@@ -59,9 +71,11 @@ class TensorEnvironment(Environment):
     def observe(self) -> Batch:
         return {"obs": self.sense(self.state.clone()), "is_first": self.elapsed == 0}
 
-    def step(self, action: Tensor, noise: Tensor) -> Batch:
+    def step(self, action: Tree, noise: Tensor) -> Batch:
         valid, elapsed, limit = self.running.clone(), self.elapsed + 1, self.task.time_limit
-        expect_shape((*valid.shape, *(self.action_space.shape or ())), action=action)
+        tree.apply(
+            lambda it, leaf: expect_shape(valid.shape + it.shape, action=leaf), self.action_spaces, action
+        )
         state, reward, terminated = self.advance(self.state.clone(), action, noise)
         expect_shape(valid.shape, reward=reward, terminated=terminated)
         expect_shape(self.state.shape, state=state)

@@ -3,17 +3,18 @@
 import torch
 from torch import Tensor, nn
 
-from rlharness.core import tree
+from rlharness.core import masks, tree
 from rlharness.core.agent import Agent
 from rlharness.core.tree import Batch
 
 
-def inputs_of(transitions: Batch) -> Batch:
+def inputs_of(agent: Agent, transitions: Batch) -> Batch:
     """What a model file takes. Only an agent with memory needs to know where episodes start."""
-    return {
-        name: transitions[name]
-        for name in (("obs", "state", "is_first") if transitions["state"] else ("obs",))
-    }
+    inputs = {"obs": transitions["obs"]}
+    if agent.takes_mask:
+        inputs[masks.KEY] = transitions[masks.KEY]
+    inputs["info"] = {key: transitions["info"][key] for key in agent.task.info_space}
+    return inputs | {name: transitions[name] for name in ("state", "is_first") if transitions["state"]}
 
 
 def outputs_of(transitions: Batch) -> Batch:
@@ -33,14 +34,16 @@ class Policy(nn.Module):
         self.agent = agent.requires_grad_(False)  # or else TorchScript's outputs would refuse .numpy()
         # Two rows, because a tracer takes a batch axis of one to be fixed.
         example = tree.apply(lambda leaf: leaf[[0, -1]], sample)
-        self.structure = inputs_of(example)
+        self.structure = inputs_of(agent, example)
         self.inputs, self.outputs = tree.named(self.structure), tree.named(outputs_of(example))
         self.eval()
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         given, head = tree.rebuild(self.structure, iter(tensors)), self.agent.head
         is_first = given.get("is_first", tensors[0].new_zeros(tensors[0].shape[0], dtype=torch.bool))
-        params, next_state = self.agent(given["obs"], given.get("state", {}), is_first, {})
+        params, next_state = self.agent(
+            given["obs"], given.get("state", {}), is_first, given["info"], given.get(masks.KEY)
+        )
         acted = {"env_action": head.to_env(head.mode(params)), "next_state": next_state}
         outputs = tree.named(outputs_of(acted | {"extra": head.extra_outputs(params)}))
         return tuple(outputs[name] for name in self.outputs)

@@ -4,11 +4,10 @@ A comparison with the module that was exported would pass even if that lacked a 
 """
 
 import torch
-from torch import Tensor
 
 from rlharness.core import tree
+from rlharness.core.agent import Agent
 from rlharness.core.errors import RunError
-from rlharness.core.head import Head
 from rlharness.core.tree import Batch
 from rlharness.export.formats import Model
 from rlharness.export.policy import inputs_of, outputs_of
@@ -24,33 +23,32 @@ class MismatchError(RunError):
         self.error = error
 
 
-def compare(model: Model, sample: Batch, head: Head) -> float:
+def compare(model: Model, sample: Batch, agent: Agent) -> float:
     """The largest error over several batch sizes. Raises MismatchError if one is more than rounding."""
-    count, worst = len(sample["valid"]), 0.0
+    count, worst = len(sample["is_first"]), 0.0
     scales = {
-        name: max(1.0, float(leaf.abs().max())) for name, leaf in tree.named(outputs_of(sample)).items()
+        name: max(1.0, float(leaf.double().abs().max()))
+        for name, leaf in tree.named(outputs_of(sample)).items()
     }
     batches = [rows for size in BATCH_SIZES for rows in (torch.arange(size * BATCHES) % count).split(size)]
     for rows in (*batches, torch.arange(count)):
         batch = tree.apply(lambda leaf, rows=rows: leaf[rows], sample)
         wanted = tree.named(outputs_of(batch))
-        for name, got in zip(wanted, model(tree.named(inputs_of(batch))), strict=True):
-            where = f"{name}, at batch size {len(rows)},"
+        outputs = dict(zip(wanted, model(tree.named(inputs_of(agent, batch))), strict=True))
+        where = {name: f"{name}, at batch size {len(rows)}," for name in outputs}
+        for name, got in outputs.items():
             if (got.shape, got.dtype) != (wanted[name].shape, wanted[name].dtype):
                 forms = [f"{side.dtype} {list(side.shape)}" for side in (got, wanted[name])]
-                raise MismatchError(f"{where} is {forms[0]} instead of {forms[1]}.")
+                raise MismatchError(f"{where[name]} is {forms[0]} instead of {forms[1]}.")
+        actions = tree.rebuild(batch["env_action"], iter(outputs.values()))
+        ties = tree.named(agent.head.near_ties(batch["params"], actions), "actions")
+        for name, got in outputs.items():
             gap = (got.double() - wanted[name].double()).abs()
-            if name == "actions" and "probs" in wanted:
-                gap[near_ties(got, wanted["probs"], head)] = 0
+            if name in ties and not got.is_floating_point():
+                gap[ties[name]] = 0
             error = float(gap.max())
             if not error <= (TOLERANCE * scales[name] if got.is_floating_point() else 0):
                 finite = error if gap.isfinite().all() else None
-                raise MismatchError(f"{where} is off by {error:.3g} from what evaluation gave.", finite)
+                raise MismatchError(f"{where[name]} is off by {error:.3g} from what evaluation gave.", finite)
             worst = max(worst, error)
     return worst
-
-
-def near_ties(actions: Tensor, probs: Tensor, head: Head) -> Tensor:
-    """The rows whose action was as good as the best but for rounding, which may fall either way."""
-    legal = head.to_env(torch.arange(probs.shape[1]))
-    return ((legal == actions[:, None]) & (probs >= probs.amax(1, keepdim=True) - 1e-5)).any(1)

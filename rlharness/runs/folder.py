@@ -20,6 +20,8 @@ class RunFolder:
         self.path = path
         self.manifest = path / "manifest.json"  # written last of the first files: it makes the folder a run
         self.config = path / "config.yaml"
+        self.task = path / "task.json"
+        self.initial = path / "initial.safetensors"
         self.requirements = path / "requirements.txt"
         self.git_diff = path / "uncommitted.diff"
         self.metrics = path / "metrics.jsonl"
@@ -54,7 +56,14 @@ class RunFolder:
         if folder.manifest.exists():
             raise InputError(f"run_dir={run_dir} already holds a run. Resume it, or choose another folder.")
         # A run that was killed before it wrote its manifest has left only these, and its lock.
-        leftovers = [folder.lock, folder.config, folder.requirements, folder.git_diff]
+        leftovers = [
+            folder.lock,
+            folder.config,
+            folder.task,
+            folder.initial,
+            folder.requirements,
+            folder.git_diff,
+        ]
         for entry in folder.contents():
             if entry.exists() and not (folder.lock.exists() and entry in leftovers):
                 raise InputError(f"run_dir={run_dir} holds a {entry.name}, which a run would overwrite.")
@@ -104,6 +113,11 @@ class RunFolder:
         """The steps that have a checkpoint, oldest first."""
         files = self.checkpoints.glob(f"step-{'[0-9]' * 12}.safetensors")
         return sorted(int(file.stem.removeprefix("step-")) for file in files)
+
+    def last_saved(self) -> int:
+        if not (saved := self.saved()):
+            raise InputError(f"{self.path} has no checkpoint yet.")
+        return saved[-1]
 
 
 def new_folder(parent: Path, label: str) -> Path:

@@ -5,13 +5,12 @@ import platform
 import subprocess
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from rlharness.core.backend import Backend
 from rlharness.core.files import publish
 from rlharness.core.registry import Entry
-from rlharness.core.sources import source_digest, source_files
+from rlharness.core.sources import source_digests
 from rlharness.runs import installation
 from rlharness.runs.folder import FORMAT, RunFolder, write_json
 
@@ -24,9 +23,9 @@ VARIABLES = (
 
 
 def describe_setup(plugins: Sequence[Entry], sources: dict[str, str], backend: Backend) -> dict[str, Any]:
-    """The code and platform. `sources` are the files that the environment loads beside its plugin."""
+    """The code and platform. `sources` are the digests of what the environment runs beside its plugin."""
     packages = installation.installed()
-    files = source_files(["rlharness", *(entry.plugin.cls.__module__ for entry in plugins)]) | sources
+    origins = [origin for entry in plugins for origin in (entry.plugin.cls, *entry.origins)]
 
     def describe_plugin(entry: Entry) -> dict[str, Any]:
         package, module = packages.get(installation.canonical(entry.package)), entry.plugin.cls.__module__
@@ -39,7 +38,7 @@ def describe_setup(plugins: Sequence[Entry], sources: dict[str, str], backend: B
         "versions": {"python": platform.python_version()}
         | {name: it.version for name, it in packages.items()},
         "plugins": {f"{entry.kind}={entry.plugin.name}": describe_plugin(entry) for entry in plugins},
-        "source": {name: source_digest(Path(files[name])) for name in sorted(files)},
+        "source": source_digests(["rlharness", *origins]) | sources,
         "platform": {"system": system, **backend.describe(), "variables": variables},
     }
 

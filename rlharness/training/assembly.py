@@ -3,14 +3,24 @@
 import dataclasses
 from contextlib import closing
 
+import torch
+
 from rlharness.config.schema import Choice, Config
+from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.backend import Backend, BackendConfig
 from rlharness.core.environment import Environment, Task
 from rlharness.core.errors import InputError
+from rlharness.core.head import Head
+from rlharness.core.info import spaces_of
+from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
+from rlharness.runs.weights import Weights, start_from
 from rlharness.training.evaluation import Evaluator, rows_for
+from rlharness.training.inspector import Inspector, Strict
 from rlharness.training.trainer import Trainer
+
+Info = dict[str, Space] | None
 
 
 def build_backend(config: Config) -> Backend:
@@ -19,44 +29,76 @@ def build_backend(config: Config) -> Backend:
 
 def build_environment(choice: Choice, streams: Streams) -> Environment:
     streams.seed_globals("build")
-    return choice.cls(choice.options, streams)
+    env = choice.cls(choice.options, streams)
+    if not isinstance(getattr(env, "task", None), Task):
+        env.close()
+        raise InputError(f"env={choice.name} must set self.task to a rlharness.Task.")
+    return env
 
 
-def build_algorithm(config: Config, task: Task) -> Algorithm:
-    """On the CPU, so that the initial weights are the same on every device."""
+def build_algorithm(config: Config, task: Task, info: Info = None) -> Algorithm:
+    """On the CPU, so that the initial weights are the same on every device. `info` adds to the task's."""
+    algo, options = config.algo.cls, config.algo.options
+    drawn = tree.first(tree.first(algo.episode_info(options, (1, task.num_envs), torch.Generator())))
+    task = dataclasses.replace(
+        task, info_space=dict(sorted(((info or {}) | task.info_space | spaces_of(drawn)).items()))
+    )
     Streams(config.run.seed).seed_globals("weights")
-    head = config.algo.cls.head(config.algo.options, task)
-    agent = config.agent.cls(config.agent.options, task.observation_space, head)
-    return config.algo.cls(config.algo.options, agent, task)
+    return algo(options, config.agent.cls(config.agent.options, task, build_head(config.algo, task)), task)
 
 
-def build_trainer(config: Config, backend: Backend) -> Trainer:
+def build_head(algo: Choice, task: Task) -> Head:
+    try:
+        head = algo.cls.head(algo.options, task)
+    except TypeError as error:
+        if "abstract class" not in str(error):
+            raise
+        raise InputError(f"the head of algo={algo.name} is incomplete. {error}.") from error
+    if not isinstance(head, Head) or not hasattr(head, "size"):
+        raise InputError(f"the head of algo={algo.name} must be a rlharness.Head that sets self.size.")
+    return head
+
+
+def build_inspector(config: Config, task: Task, backend: Backend) -> Inspector:
+    names = {kind: choice.name for kind, choice in config.choices.items()}
+    return Strict(names, task, backend) if config.run.debug else Inspector()
+
+
+def build_trainer(
+    config: Config, backend: Backend, initial: Weights | None = None, info: Info = None
+) -> Trainer:
     streams = Streams(config.run.seed, "actor", 0)
     env = build_environment(config.env, streams).to(backend.device)
     try:
-        algorithm = build_algorithm(config, env.task).to(backend.device)
-        return Trainer(algorithm, env, backend, streams, config.schedule_steps)
+        algorithm = build_algorithm(config, env.task, info)
+        if initial:
+            start_from(algorithm, initial)
+        inspector = build_inspector(config, env.task, backend)
+        return Trainer(algorithm.to(backend.device), env, backend, streams, config.schedule_steps, inspector)
     except BaseException:
         env.close()
         raise
 
 
-def build_evaluator(config: Config, task: Task) -> Evaluator:
+def build_evaluator(config: Config, task: Task, info: Info = None) -> Evaluator:
     """`task` is the training environment's."""
-    streams, choice = Streams(config.run.seed, "eval"), config.eval_env
-    options = dataclasses.replace(choice.options, num_envs=rows_for(config.run.eval.episodes))
+    streams, choice, backend = Streams(config.run.seed, "eval"), config.eval_env, cpu(config)
 
-    def new_environment() -> Environment:
-        return build_environment(dataclasses.replace(choice, options=options), streams)
+    def new_environment(rows: int = rows_for(config.run.eval.episodes)) -> Environment:
+        return build_environment(config.with_options("eval_env", num_envs=rows).eval_env, streams)
 
-    with closing(new_environment()) as env:
-        for kind in ("observation_space", "action_space"):
+    with closing(new_environment(1)) as env:
+        for kind in ("observation_space", "action_space", "info_space", "has_action_mask"):
             ours, theirs = getattr(task, kind), getattr(env.task, kind)
             if ours != theirs:
                 raise InputError(
                     f"eval.env needs the {kind} of env, {ours}, but {env.task.name} has {theirs}."
                 )
-    return Evaluator(build_algorithm(config, task), new_environment, cpu(config), streams, config.run.eval)
+    played = dataclasses.replace(task, num_envs=rows_for(config.run.eval.episodes))
+    inspector = build_inspector(dataclasses.replace(config, env=choice), played, backend)
+    return Evaluator(
+        build_algorithm(config, task, info), new_environment, backend, streams, config.run.eval, inspector
+    )
 
 
 def cpu(config: Config) -> Backend:

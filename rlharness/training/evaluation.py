@@ -16,9 +16,11 @@ from rlharness.core.backend import Backend
 from rlharness.core.environment import Environment
 from rlharness.core.errors import RunError
 from rlharness.core.streams import Streams
-from rlharness.core.tree import Batch, Tree
+from rlharness.core.tree import Batch
 from rlharness.runs import state
-from rlharness.training.actor import Actor, Player
+from rlharness.training.actor import Actor
+from rlharness.training.inspector import Inspector
+from rlharness.training.player import GreedyPlayer
 from rlharness.training.scoreboard import Scoreboard
 
 MAX_ROWS = 50
@@ -28,15 +30,6 @@ SAMPLE_ROWS = 501
 def rows_for(episodes: int) -> int:
     """Each row plays one episode a round, so that short episodes cannot crowd out long ones."""
     return math.ceil(episodes / math.ceil(episodes / MAX_ROWS))
-
-
-class GreedyPlayer(Player):
-    def choose(self, params: Tree, noise: Tree) -> Batch:
-        head = self.algorithm.agent.head
-        return {"action": head.mode(params), "extra": head.extra_outputs(params)}
-
-    def act(self, seen: Batch) -> Batch:
-        return {**super().act(seen), "next_state": tree.apply(torch.clone, self.memory())}
 
 
 @dataclass(frozen=True)
@@ -52,16 +45,26 @@ class Evaluator:
     backend: Backend
     streams: Streams
     config: EvalConfig
+    inspector: Inspector
 
-    def evaluate(self, algorithm_state: state.State) -> Evaluation:
-        """Every call meets the same episodes, so that scores differ only by the policy."""
+    def evaluate(self, algorithm_state: state.State, info: Batch | None = None) -> Evaluation:
+        """Every call meets the same episodes, so that scores differ only by the policy.
+
+        The values of `info` are dealt out to the rows in turn.
+        """
         state.restore(self.algorithm, algorithm_state)
         self.algorithm.eval()
         episodes: list[np.ndarray] = []
         cut, reservoir = 0, Reservoir(self.streams.generator("sample"))
         with self.backend.activated(), closing(self.new_environment()) as env:
             rows = env.task.num_envs
-            actor = Actor(env, GreedyPlayer(self.algorithm, rows, self.backend.device), self.backend)
+            self.streams.seed_globals("play")
+            given = tree.apply(lambda leaf: leaf[torch.arange(rows) % len(leaf)], info or {})
+            actor = Actor(
+                env,
+                GreedyPlayer(self.algorithm, rows, self.backend.device, self.inspector, given),
+                self.backend,
+            )
             for played in range(0, self.config.episodes, rows):
                 generator = self.streams.generator("play", played)
                 actor.reset(generator, restart=False)
@@ -89,7 +92,7 @@ class Reservoir:
         self.rows: Batch = {}
 
     def add(self, rollout: Batch) -> None:
-        rows = tree.apply(lambda leaf: leaf[rollout["valid"]], rollout)
+        rows = tree.apply(lambda leaf: leaf[rollout["valid"]], rollout | {"next_obs": {}})
         rows["lot"] = torch.rand(len(rows["valid"]), generator=self.generator)
         rows = tree.join([self.rows, rows], torch.cat) if self.rows else rows
         kept = rows["lot"].argsort()[:SAMPLE_ROWS]

@@ -14,16 +14,18 @@ from rlharness.core.streams import preserved_globals
 from rlharness.export.publish import export
 from rlharness.runs import checkpoints, state
 from rlharness.runs.comparison import differing_parts
+from rlharness.runs.folder import RunFolder
 from rlharness.runs.manifest import describe_setup
+from rlharness.runs.weights import Weights
 from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
 
 
 class Experiment:
     """Owns the live components, so that it can let go of them before it builds new ones."""
 
-    def __init__(self, config: Config, backend: Backend, mode: str) -> None:
-        self.config, self.backend = config, backend
-        self.trainer = build_trainer(config, backend)
+    def __init__(self, config: Config, backend: Backend, mode: str, initial: Weights | None) -> None:
+        self.config, self.backend, self.initial = config, backend, initial
+        self.trainer = build_trainer(config, backend, initial)
         self.task = self.trainer.actor.env.task
         self.title = (
             f"{config.algo.name} for {self.task.name}, seed {config.run.seed}, on {backend.device} ({mode})"
@@ -36,11 +38,15 @@ class Experiment:
 
     @classmethod
     @contextmanager
-    def of(cls, config: Config) -> Iterator["Experiment"]:
+    def of(cls, config: Config, stored: RunFolder | None = None) -> Iterator["Experiment"]:
         """Bad input raises InputError. Torch's settings and the global generators are put back after."""
         config, mode = settle(config)
-        backend = build_backend(config)
-        with preserved_globals(), backend.activated(), closing(cls(config, backend, mode)) as experiment:
+        backend, initial = build_backend(config), initial_weights(config, stored)
+        with (
+            preserved_globals(),
+            backend.activated(),
+            closing(cls(config, backend, mode, initial)) as experiment,
+        ):
             yield experiment
 
     def setup(self) -> dict[str, Any]:
@@ -79,3 +85,10 @@ class Experiment:
         if hasattr(self, "trainer"):
             self.trainer.close()
             del self.trainer
+
+
+def initial_weights(config: Config, stored: RunFolder | None = None) -> Weights | None:
+    """A stored run has its own copy, so it does not depend on the run that it started from."""
+    if config.run.init_from is None:
+        return None
+    return Weights.read(stored.initial if stored else Path(config.run.init_from))

@@ -9,32 +9,40 @@ from torch.nn.functional import pad
 
 from rlharness.core import tree
 from rlharness.core.algorithm import Plan
-from rlharness.core.tree import Batch
+from rlharness.core.tree import Batch, Tree
 
 PADDING = -1
 GROUP_BYTES = 2**24
 
 
-def minibatches(data: Batch, plan: Plan, max_steps: int, generator: torch.Generator) -> Iterator[Batch]:
+def minibatches(
+    data: Batch, plan: Plan, max_steps: int, span: int, generator: torch.Generator
+) -> Iterator[Batch]:
     """Groups of minibatches, as [minibatch, time, batch, ...], that cover each epoch's valid rows once.
 
-    Without memory a minibatch is one step of shuffled transitions. With memory it is whole columns of
-    the rollout, `max_steps` long. What is added to fill the shape has `valid` false.
+    The rollout is cut into sequences of `span` steps, or of one without a state, and those are shuffled.
+    `state` is kept for their first step only. What is added to fill the shape has `valid` false.
     """
     steps, rows = data["valid"].shape
-    if data["state"]:
-        columns = torch.arange(steps * rows, device=generator.device).view(steps, rows).T
-        sequences = pad(columns, (0, max_steps - steps), value=PADDING)
-    else:
-        sequences = data["valid"].flatten().nonzero()
-    length = sequences.shape[1]
-    size = max(1, min(plan.minibatch_size, max_steps * rows) // length)
+    length = min(span, max_steps, plan.minibatch_size) if data["state"] else 1
+    sequences = cut(data["valid"], length)
+    size = min(plan.minibatch_size // length, math.ceil(max_steps / length) * rows)
     index = torch.cat([deal(sequences, size, generator) for _ in range(plan.epochs)])
 
-    flat = tree.apply(lambda leaf: leaf.flatten(0, 1), data)
+    flat = tree.flatten(data)
     minibatch_bytes = length * size * sum(leaf.nbytes for leaf in tree.leaves(data)) // (steps * rows)
     for group in index.split(max(1, GROUP_BYTES // minibatch_bytes)):
-        yield gather(flat, group)
+        batch = {key: gather(flat[key], group[:, :1] if key == "state" else group) for key in flat}
+        yield batch | {"valid": batch["valid"] & (group != PADDING)}
+
+
+def cut(valid: Tensor, length: int) -> Tensor:
+    """The [count, length] indices of the sequences that hold a valid step."""
+    if length == 1:
+        return valid.flatten().nonzero()
+    columns = torch.arange(valid.numel(), device=valid.device).view(valid.shape).T
+    sequences = pad(columns, (0, -len(valid) % length), value=PADDING).reshape(-1, length)
+    return sequences[(valid.flatten()[sequences] & (sequences != PADDING)).any(1)]
 
 
 def deal(sequences: Tensor, size: int, generator: torch.Generator) -> Tensor:
@@ -47,7 +55,8 @@ def deal(sequences: Tensor, size: int, generator: torch.Generator) -> Tensor:
     )
 
 
-def gather(flat: Batch, index: Tensor) -> Batch:
+def gather(flat: Tree, index: Tensor) -> Tree:
+    if not tree.leaves(flat):
+        return flat
     rows = index.flatten().clamp(min=0)
-    batch = tree.apply(lambda leaf: leaf.index_select(0, rows).unflatten(0, index.shape), flat)
-    return {**batch, "valid": batch["valid"] & (index != PADDING)}
+    return tree.unflatten(tree.apply(lambda leaf: leaf.index_select(0, rows), flat), index.shape)

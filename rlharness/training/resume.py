@@ -23,17 +23,28 @@ from rlharness.training.run import Run, Stint, store_config
 
 log = logging.getLogger(__name__)
 
-CHANGEABLE = ("total_steps", "env.workers", "eval.env.workers", "checkpoint.every", "checkpoint.keep")
+CHANGEABLE = (
+    "total_steps",
+    "env.workers",
+    "eval.env.workers",
+    "checkpoint.every",
+    "checkpoint.keep",
+    "debug",
+)
 
 
 def resume_run(
-    path: Path, overrides: Sequence[str], inexact: bool, watcher_for: Callable[[int], Watcher]
+    path: Path,
+    registry: Registry,
+    overrides: Sequence[str],
+    inexact: bool,
+    watcher_for: Callable[[int], Watcher],
 ) -> Run:
     """Nothing in the folder changes until the state is back in place. `watcher_for` gets total_steps."""
     folder = RunFolder.open(path)
-    values, registry = record.read_config(folder), Registry()
+    values = record.read_config(folder)
     before, config = parse_config(values, registry), parse_config(changed(values, overrides), registry)
-    with folder.locked(), Experiment.of(config) as experiment:
+    with folder.locked(), Experiment.of(config, folder) as experiment:
         stored, result = record.read_manifest(folder), record.read_result(folder)
         saved, damaged = newest_checkpoint(folder, experiment.backend.device)
         step, total = saved["steps"] if saved else 0, config.run.total_steps

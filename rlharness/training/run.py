@@ -14,6 +14,7 @@ from rlharness.core.errors import ReplayError, describe
 from rlharness.core.files import publish
 from rlharness.runs import checkpoints, fingerprints, manifest, state
 from rlharness.runs.folder import RunFolder, write_json
+from rlharness.runs.task import write_task
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Loop, Watcher
 
@@ -34,6 +35,9 @@ def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: 
         label, setup = f"{config.algo.name}-{experiment.task.name}-seed{config.run.seed}", experiment.setup()
         with RunFolder.create(config.run.run_dir, label) as folder:
             store_config(experiment.config, folder)
+            write_task(experiment.task, folder)
+            if experiment.initial:
+                experiment.initial.write(folder.initial)
             record = manifest.begin(folder, command, setup)
             log.info("Training %s in %s", experiment.title, folder.path)
             return Stint(experiment, folder, record, watch).carry_out()

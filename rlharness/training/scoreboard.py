@@ -13,9 +13,8 @@ class Scoreboard(nn.Module):
 
     def add(self, rollout: Batch) -> np.ndarray:
         """The return and length of each episode that ends in a rollout, as [episodes, 2]."""
-        reward, valid, terminated, truncated = (
-            np.asarray(rollout[name]).T for name in ("reward", "valid", "terminated", "truncated")
-        )
+        names = ("score" if "score" in rollout else "reward", "valid", "terminated", "truncated")
+        reward, valid, terminated, truncated = (np.asarray(rollout[name]).T for name in names)
         totals = self.running[:, None] + np.stack([reward * valid, valid], -1).cumsum(1, dtype=np.float64)
         rows, times = np.nonzero(terminated | truncated)
         at_end = totals[rows, times]

@@ -1,43 +1,62 @@
 """Works on a stored run, which may come from a stranger."""
 
-import dataclasses
-from contextlib import closing
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
+
 from rlharness.config.schema import Config, parse_config
+from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError
 from rlharness.core.registry import Registry
-from rlharness.core.streams import Streams
+from rlharness.core.streams import preserved_globals
 from rlharness.runs import checkpoints, record, state
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.shelf import Shelf
-from rlharness.training.assembly import build_environment, build_evaluator
+from rlharness.runs.task import read_task
+from rlharness.training.assembly import build_algorithm, build_evaluator, cpu
 
 
-def stored_config(folder: RunFolder) -> Config:
-    return parse_config(record.read_config(folder), Registry())
+def stored_config(folder: RunFolder, registry: Registry) -> Config:
+    return parse_config(record.read_config(folder), registry)
 
 
 def choose_step(folder: RunFolder, config: Config, which: Literal["last", "best"] | int) -> int:
-    if not (saved := folder.saved()):
-        raise InputError(f"{folder.path} has no checkpoint yet.")
+    last, saved = folder.last_saved(), folder.saved()
     if which == "best" and (
         best := Shelf(folder, config.run.checkpoint.keep, config.run.eval.every > 0).best()
     ):
         return best["step"]
     if which == "last" or which in saved:
-        return saved[-1] if which == "last" else int(which)
+        return last if which == "last" else int(which)
     raise InputError(f"{folder.path} has no checkpoint {which}. It has steps {', '.join(map(str, saved))}.")
 
 
-def evaluate_run(path: Path, episodes: int | None, which: Literal["last", "best"] | int) -> dict[str, Any]:
+def evaluate_run(
+    path: Path, registry: Registry, episodes: int | None, which: Literal["last", "best"] | int
+) -> dict[str, Any]:
     folder = RunFolder.open(path)
-    config = stored_config(folder)
+    config = stored_config(folder, registry).with_episodes(episodes)
     step = choose_step(folder, config, which)
-    if episodes is not None:
-        config = config.with_run(eval=dataclasses.replace(config.run.eval, episodes=episodes))
-    with closing(build_environment(config.env, Streams(config.run.seed))) as env:
-        evaluator = build_evaluator(config, env.task)
-    saved = checkpoints.load(folder.checkpoint(step), evaluator.backend.device)
-    return evaluator.evaluate(state.below(saved, "algorithm")).score | {"step": step}
+    with preserved_globals():
+        evaluator = build_evaluator(config, read_task(folder))
+        return evaluator.evaluate(algorithm_state(folder, step)).score | {"step": step}
+
+
+def load_algorithm(
+    path: Path, registry: Registry, which: Literal["last", "best"] | int
+) -> tuple[Config, Algorithm]:
+    folder = RunFolder.open(path)
+    values = record.read_config(folder)
+    # The stored task stands in for the environment, whose plugin or class may not be at hand.
+    if isinstance(values.get("eval"), dict):
+        values["eval"].pop("env", None)
+    config = parse_config(values | {"env": {"name": "gym"}}, registry)
+    with preserved_globals(), cpu(config).activated():
+        algorithm = build_algorithm(config, read_task(folder))
+    state.restore(algorithm, algorithm_state(folder, choose_step(folder, config, which)))
+    return config, algorithm
+
+
+def algorithm_state(folder: RunFolder, step: int) -> state.State:
+    return state.below(checkpoints.load(folder.checkpoint(step), torch.device("cpu")), "algorithm")

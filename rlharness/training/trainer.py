@@ -14,29 +14,38 @@ from rlharness.core.errors import InputError, RunError
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.runs.fingerprints import Fingerprinter, array
-from rlharness.training.actor import Actor, Player
+from rlharness.training.actor import Actor
+from rlharness.training.inspector import Inspector
 from rlharness.training.minibatches import minibatches
+from rlharness.training.player import Player
 from rlharness.training.scoreboard import Scoreboard
 
-AGENT_INPUTS = ("obs", "is_first", "state", "info", "valid")
-RECORDED = ("obs", "env_action", "next_obs", "reward", "terminated", "truncated", "valid")
+AGENT_INPUTS = ("obs", "is_first", "state", "info", "action_mask", "valid")
+RECORDED = ("obs", "env_action", "next_obs", "reward", "score", "terminated", "truncated", "valid")
 
 
 class Trainer(nn.Module):
     """Holds the whole state of a run, so that a checkpoint is a capture of this module."""
 
     def __init__(
-        self, algorithm: Algorithm, env: Environment, backend: Backend, streams: Streams, schedule_steps: int
+        self,
+        algorithm: Algorithm,
+        env: Environment,
+        backend: Backend,
+        streams: Streams,
+        schedule_steps: int,
+        inspector: Inspector,
     ) -> None:
         super().__init__()
         task = env.task
         self.algorithm = algorithm
-        self.actor = Actor(env, Player(algorithm, task.num_envs, backend.device), backend)
+        self.actor = Actor(env, Player(algorithm, task.num_envs, backend.device, inspector), backend)
         self.scoreboard = Scoreboard(task.num_envs)
         self.fingerprinter = Fingerprinter()
         self.iteration = self.steps = 0
 
         self.backend, self.streams, self.schedule_steps = backend, streams, schedule_steps
+        self.inspector = inspector
         self.plan = algorithm.plan(algorithm.config)
         self.episodic = isinstance(self.plan, Episodes)
         self.max_steps = (task.time_limit or 0) if isinstance(self.plan, Episodes) else self.plan.steps
@@ -50,15 +59,19 @@ class Trainer(nn.Module):
         self.learn = backend.repeat(algorithm.learn)
         self.begin_episodes()
 
-    def begin_episodes(self) -> None:
-        """Drop the episodes that are under way, if any, and start new ones."""
+    def begin_episodes(self, info: Batch | None = None) -> None:
+        """Drop the episodes that are under way, if any, and start new ones. `info` is for all from now on."""
+        if info is not None:
+            env = self.actor.env
+            player = Player(self.algorithm, env.task.num_envs, self.backend.device, self.inspector, info)
+            self.actor = Actor(env, player, self.backend)
         self.actor.reset(self.draw("start"), restart=not self.episodic)
         self.scoreboard.running[:] = 0
 
     def iterate(self) -> dict[str, Any]:
         """Returns the iteration's metrics."""
         rollout = self.collect()
-        seen = tree.apply(array, {name: rollout[name] for name in RECORDED})  # NumPy is quicker on small data
+        seen = tree.apply(array, picked(rollout, RECORDED))  # NumPy is quicker on small data
         expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
         learned = self.update(rollout)
         expect_finite(learned, "the algorithm's")
@@ -86,16 +99,24 @@ class Trainer(nn.Module):
         self.actor.reset(generator, restart=False)
         return rollout
 
-    def update(self, rollout: Batch) -> dict[str, float]:
-        generator = self.draw("learn")
+    def targets(self, rollout: Batch) -> Batch:
+        """All that `learn` takes."""
+        if "life_lost" in rollout:
+            rollout = rollout | {"terminated": rollout["terminated"] | rollout["life_lost"]}
         with torch.no_grad():
-            data = {name: rollout[name] for name in AGENT_INPUTS} | self.prepare(rollout)
+            self.inspector.prepared(prepared := self.prepare(rollout), rollout["valid"].shape)
+        return picked(rollout, AGENT_INPUTS) | prepared
+
+    def update(self, rollout: Batch) -> dict[str, float]:
+        generator, agent = self.draw("learn"), self.algorithm.agent
+        data = self.targets(rollout)
         self.algorithm.train()
-        groups = minibatches(data, self.plan, self.max_steps, generator)
+        groups = minibatches(data, self.plan, self.max_steps, agent.span, generator)
         metrics = tree.join([self.learn(group) for group in groups], torch.cat)
+        self.inspector.learned(metrics, self.algorithm)
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():
-            self.algorithm.agent.update_normalizers(rollout["obs"], rollout["valid"])
+            agent.update_normalizers(rollout)
         return {name: float(values.detach().float().mean()) for name, values in tree.named(metrics).items()}
 
     def draw(self, purpose: str) -> torch.Generator:
@@ -108,6 +129,10 @@ class Trainer(nn.Module):
 
     def close(self) -> None:
         self.actor.env.close()
+
+
+def picked(rollout: Batch, names: tuple[str, ...]) -> Batch:
+    return {name: rollout[name] for name in names if name in rollout}
 
 
 def expect_finite(values: Batch, whose: str) -> None:

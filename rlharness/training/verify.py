@@ -13,6 +13,7 @@ import torch
 
 from rlharness.core.errors import DamagedError, RunError, describe
 from rlharness.core.modules import registered
+from rlharness.core.registry import Registry
 from rlharness.export import checksums
 from rlharness.runs import checkpoints, fingerprints, record, state
 from rlharness.runs.comparison import compare, differences, differing_parts, setup_differences
@@ -26,7 +27,9 @@ from rlharness.training.trainer import Trainer
 log = logging.getLogger(__name__)
 
 
-def verify_run(path: Path, steps: int | None, watcher_for: Callable[[int], Watcher]) -> dict[str, Any]:
+def verify_run(
+    path: Path, registry: Registry, steps: int | None, watcher_for: Callable[[int], Watcher]
+) -> dict[str, Any]:
     """`steps` bounds the training. `watcher_for` gets the number of steps that will be taken."""
     folder = RunFolder.open(path)
     manifest, result = record.read_manifest(folder), record.read_result(folder)
@@ -41,7 +44,7 @@ def verify_run(path: Path, steps: int | None, watcher_for: Callable[[int], Watch
     damaged = damaged_checkpoints(folder)
     problems = [*damaged.values(), *checksums.problems(folder.export)]
 
-    with Experiment.of(stored_config(folder)) as experiment:
+    with Experiment.of(stored_config(folder, registry), folder) as experiment:
         log.info("Verifying %s", experiment.title)
         changes, trainer = setup_differences(manifest, experiment.setup()), experiment.trainer
         ours, unconfirmed = Trace(), set(folder.saved()) - damaged.keys()

@@ -31,7 +31,6 @@ CASES = {
     "env=gym env.id=acrobot": "Did you mean Acrobot-v1?",
     "env=nowhere:Thing-v0": "No module named 'nowhere'",
     "env=CartPole-v1 env.kwargs.colour=red": "unexpected keyword argument 'colour'",
-    "env=gym_toys:Toy-v0 env.kwargs.action=multi": "algo=ppo needs Discrete or float Box actions",
     "env=gym_toys:Toy-v0 env.kwargs.obs=text": "obs is a Text space",
     "algo=pg env=gym_toys:Endless-v0": "env.max_episode_steps",
     "eval.env=pendulum": "eval.env needs the observation_space of env",
@@ -65,9 +64,9 @@ def test_bad_input_is_one_line_and_status_2_before_anything_is_written(cli, line
 @pytest.mark.parametrize(
     ("env_id", "module", "advice"),
     [
-        ("Hopper-v5", "mujoco", "gymnasium[mujoco]"),
-        ("LunarLander-v3", "Box2D", "gymnasium[box2d]"),
-        ("ALE/Pong-v5", "ale_py", "gymnasium[atari]"),
+        ("Hopper-v5", "mujoco", "rlharness[mujoco]"),
+        ("LunarLander-v3", "Box2D", "rlharness[box2d]"),
+        ("ALE/Pong-v5", "ale_py", "rlharness[atari]"),
     ],
 )
 def test_a_missing_extra_is_named_with_its_install_command(cli, monkeypatch, env_id, module, advice):

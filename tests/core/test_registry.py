@@ -20,7 +20,7 @@ def test_two_plugins_of_one_name_are_an_error_that_names_both():
 
 def test_a_class_that_lacks_methods_is_refused_with_their_names():
     with pytest.raises(InputError, match="must define head, learn, plan, prepare"):
-        checked(Plugin("bare", PGConfig, Algorithm), KINDS["algo"])
+        checked(Plugin("bare", PGConfig, Algorithm), KINDS["algo"], "bare")
 
 
 def test_a_package_that_fails_to_import_loses_only_its_own_plugins(tmp_path, monkeypatch):

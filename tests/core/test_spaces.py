@@ -4,7 +4,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlharness.blocks import FlatEncoder
+from rlharness.blocks import Encoder
 from rlharness.core import tree
 from rlharness.core.spaces import Layout
 
@@ -32,7 +32,7 @@ def test_any_space_is_encoded_as_gymnasium_flattens_it(space):
     space.seed(0)
     layout, obs = Layout(space), space.sample()
     batch = tree.rebuild(layout.tree, (torch.from_numpy(array)[None] for array in layout.arrays(obs)))
-    features = FlatEncoder(space, normalize=False)(batch)
+    features = Encoder(space, normalize=False)(batch)
     np.testing.assert_allclose(features[0], spaces.flatten(space, obs), rtol=1e-6)
 
 

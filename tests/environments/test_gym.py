@@ -6,11 +6,17 @@ import numpy as np
 import pytest
 import torch
 
-from rlharness import RunError, Streams
-from rlharness.environments.gym import Gym, GymConfig
+from gym_toys import Toy
+from rlharness import InputError, RunError, Streams
+from rlharness.environments.gym_ids import Gym, GymConfig
 from rlharness.environments.gym_layers import is_stock
 from rlharness.runs import state
-from support import TINY_PG, TINY_PPO, TOY, finished, run_of
+from support import TINY_PPO, TOY, finished, run_of
+
+
+@pytest.fixture(autouse=True)
+def _none_open():
+    Toy.open.clear()
 
 
 def started(env_id="CartPole-v1", seed=0, **kwargs):
@@ -64,29 +70,32 @@ def test_an_environment_that_does_not_replay_is_named():
         state.restore(restored, state.capture(live))
 
 
-@pytest.mark.parametrize("algo", [TINY_PG, TINY_PPO], ids=["pg", "ppo"])
-@pytest.mark.parametrize(
-    "kwargs",
-    [
-        "{obs:scalar,action:matrix}",
-        "{obs:image,action:scalar}",
-        "{obs:discrete,fault:column}",
-        "{obs:nested}",
-    ],
-)
-def test_any_space_trains_restores_and_exports(algo, kwargs):
-    checks = finished(*algo, TOY, f"env.kwargs={kwargs}").result["checks"]
-    assert {name for name in checks if checks[name]["passed"]} == {"restore", "onnx", "torchscript"}
+@pytest.mark.parametrize("habit", ["reuse", "lists", "column", "numpy_scalars"])
+def test_the_habits_of_real_environments_change_no_bit(habit):
+    plain, odd = (finished(*TINY_PPO, TOY, f"env.kwargs={{obs:nested,fault:{it}}}") for it in ("null", habit))
+    assert odd.result["fingerprint"] == plain.result["fingerprint"]
+
+
+@pytest.mark.parametrize("obs", ["text", "graph", "sequence"])
+def test_a_space_without_a_tensor_form_is_refused_and_the_environments_are_closed(obs):
+    with pytest.raises(InputError, match=f"obs is a {obs.title()} space.*Gymnasium wrapper"):
+        run_of(TOY, f"env.kwargs.obs={obs}")
+    assert not Toy.open
+
+
+def test_a_run_closes_every_environment_that_it_made():
+    finished(*TINY_PPO, TOY, "eval.every=64", "checkpoint.every=1")
+    assert not Toy.open
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("shape", "obs has shape (3,), but its space says (2,)"),
-        ("vector", "the reward must be one number"),
+        ("shape", "in gym_toys:Toy-v0, obs has shape (3,), but its space says (2,)"),
+        ("vector", "in gym_toys:Toy-v0, the reward must be one number"),
         ("nan_reward", "the environment's reward is NaN"),
         ("infinite_obs", "the environment's obs is NaN or infinite"),
-        ("crash", "ZeroDivisionError: the simulator broke"),
+        ("crash", "in gym_toys:Toy-v0, ZeroDivisionError: the simulator broke"),
     ],
 )
 def test_a_faulty_environment_stops_the_run_with_the_cause_and_the_step(fault, cause):

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 import torch
 
-from rlharness import EnvironmentConfig, Streams
-from rlharness.environments.cartpole import CartPole
+from rlharness import Streams
+from rlharness.environments.cartpole import CartPole, CartPoleConfig
 from rlharness.environments.pendulum import Pendulum, PendulumConfig
 
-TWINS = {"CartPole-v1": (CartPole, EnvironmentConfig), "Pendulum-v1": (Pendulum, PendulumConfig)}
+TWINS = {"CartPole-v1": (CartPole, CartPoleConfig), "Pendulum-v1": (Pendulum, PendulumConfig)}
 
 
 def started(env_id, rows, restart=True, **options):

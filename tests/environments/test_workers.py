@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from rlharness import RunError, Streams
-from rlharness.environments.gym import Gym, GymConfig
+from rlharness.environments.gym_ids import Gym, GymConfig
 from rlharness.environments.workers import Worker, Workers
 from support import TINY_PPO, TOY, finished, run_of
 

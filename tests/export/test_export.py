@@ -11,10 +11,12 @@ import pytest
 import torch
 from gymnasium import spaces
 
+from rlharness import AgentConfig, Task
 from rlharness.blocks import Categorical, Gaussian, Normalizer
 from rlharness.export import formats
 from rlharness.export.roundtrip import MismatchError, compare
-from support import ROOT, TINY_PG, TINY_PPO, finished, run_of
+from support import ROOT, TINY_PG, TINY_PPO, TOY, finished, run_of
+from toys import Linear
 
 
 def signature(run):
@@ -96,7 +98,8 @@ def recorded(probs):
     probs = torch.tensor([probs] * 9)
     return {
         "obs": probs,
-        "valid": probs[:, 0] > -1,
+        "is_first": probs[:, 0] > -1,
+        "params": probs.log(),
         "state": {},
         "next_state": {},
         "env_action": probs.argmax(1),
@@ -104,21 +107,38 @@ def recorded(probs):
     }
 
 
+def agent_with(actions):
+    task = Task("", spaces.Box(0, 1, (actions,)), spaces.Discrete(actions), 1, None)
+    return Linear(AgentConfig(), task, Categorical(task.action_space))
+
+
 def always(action):
     return lambda inputs: (torch.full((len(inputs["obs"]),), action), inputs["obs"])
 
 
 def test_a_near_tie_may_fall_either_way_but_only_between_the_tied_actions():
-    head, tie = Categorical(spaces.Discrete(3)), recorded([0.4000001, 0.4, 0.2])
-    assert compare(always(1), tie, head) == 0
+    agent, tie = agent_with(3), recorded([0.4000001, 0.4, 0.2])
+    assert compare(always(1), tie, agent) == 0
     for model, sample in [(always(2), tie), (always(1), recorded([0.401, 0.399, 0.2]))]:
         with pytest.raises(MismatchError, match="actions"):
-            compare(model, sample, head)
+            compare(model, sample, agent)
 
 
 def test_a_fixed_batch_size_or_a_nan_is_a_mismatch():
-    head, sample = Categorical(spaces.Discrete(2)), recorded([0.9, 0.1])
+    agent, sample = agent_with(2), recorded([0.9, 0.1])
     with pytest.raises(MismatchError, match="at batch size 2"):
-        compare(lambda inputs: [output[:1] for output in always(0)(inputs)], sample, head)
+        compare(lambda inputs: [output[:1] for output in always(0)(inputs)], sample, agent)
     with pytest.raises(MismatchError, match="probs"):
-        compare(lambda inputs: always(0)({"obs": inputs["obs"] * torch.nan}), sample, head)
+        compare(lambda inputs: always(0)({"obs": inputs["obs"] * torch.nan}), sample, agent)
+
+
+def test_the_signature_with_a_mask_info_frames_and_dict_actions():
+    kwargs = "env.kwargs={obs:image,action:nested,mask:info}"
+    run = finished(*TINY_PG, TOY, kwargs, "env.info=[goal]", "agent.frames=3")
+    inputs, outputs = ({name: shape[1:] for name, _, shape in side} for side in signature(run))
+    state = {"state.frames": [2, 9, 12, 3], "state.has_frames": []}
+    given = {"obs": [9, 12, 3], "action_mask": [10], "info.goal": [2]} | state | {"is_first": []}
+    assert list(inputs.items()) == list(given.items())
+    actions = {"actions.aim": [2], "actions.keys.0": [], "actions.keys.1": [2], "actions.tool": []}
+    probs = {"probs.keys.0": [2], "probs.keys.1": [5], "probs.tool": [3]}
+    assert outputs == actions | {f"next_{name}": state[name] for name in state} | probs

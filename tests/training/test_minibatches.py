@@ -14,7 +14,9 @@ def dealt(lengths, size, epochs, memory):
         "valid": torch.arange(steps)[:, None] < torch.tensor(lengths),
         "state": {"h": ids} if memory else {},
     }
-    groups = list(module.minibatches(data, Episodes(size, epochs), 12, torch.Generator().manual_seed(0)))
+    groups = list(module.minibatches(data, Episodes(size, epochs), 12, 5, torch.Generator().manual_seed(0)))
+    for group in groups if memory else ():
+        assert torch.equal(group["state"]["h"], group["id"][:, :1])
     return data, torch.cat([group["id"] for group in groups]), torch.cat([group["valid"] for group in groups])
 
 
@@ -36,7 +38,7 @@ def test_no_minibatch_is_left_with_a_few_stray_rows(lengths, size):
 
 
 @given(lengths, st.integers(1, 70))
-def test_with_memory_a_column_keeps_its_order(lengths, size):
+def test_with_memory_a_sequence_keeps_its_order(lengths, size):
     _, ids, valid = dealt(lengths, size, 1, memory=True)
     assert (ids.diff(dim=1)[valid[:, 1:]] == len(lengths)).all()
 

@@ -27,6 +27,7 @@ def test_the_run_folder():
         "metrics.jsonl",
         "requirements.txt",
         "result.json",
+        "task.json",
     ]
     assert json.loads((run.dir / "result.json").read_text()) == run.result
     assert (run.result["status"], run.result["steps"], run.result["eval"]["episodes"]) == ("finished", 256, 3)

@@ -27,7 +27,7 @@ class CrossEntropy(Algorithm):
 
     @staticmethod
     def head(config: CrossEntropyConfig, task: Task) -> Head:
-        return policy_head(task, "cem")
+        return policy_head(task)
 
     def prepare(self, rollout: Batch) -> Batch:
         score = rollout["reward"].sum(0)

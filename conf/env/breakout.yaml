@@ -1,0 +1,3 @@
+defaults:
+  - gym
+id: ALE/Breakout-v5

@@ -1,0 +1,4 @@
+# Positions only, so the task needs memory.
+defaults:
+  - cartpole
+velocities: false

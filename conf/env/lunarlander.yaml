@@ -1,0 +1,3 @@
+defaults:
+  - gym
+id: LunarLander-v3

@@ -1,0 +1,3 @@
+defaults:
+  - gym
+id: Walker2d-v5

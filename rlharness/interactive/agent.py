@@ -1,0 +1,179 @@
+"""An agent as a script or notebook uses it: NumPy in, NumPy out."""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import nn
+
+from rlharness.core import tree
+from rlharness.core.algorithm import Algorithm
+from rlharness.core.errors import InputError, RunError
+from rlharness.core.info import steering_noise
+from rlharness.core.modules import registered
+from rlharness.core.spaces import Layout
+from rlharness.core.streams import Streams, preserved_globals
+from rlharness.core.tree import Batch, Tree
+from rlharness.export.formats import FORMATS
+from rlharness.export.publish import export_file
+from rlharness.interactive import trajectories
+from rlharness.interactive.pilot import Pilot
+from rlharness.interactive.rehearsal import rehearse
+from rlharness.interactive.traced import Traced, decide
+from rlharness.runs import fingerprints, state
+from rlharness.runs.weights import Weights, assign, weights_of
+from rlharness.training.player import explore
+
+File = str | PathLike[str]
+
+
+class LiveAgent:
+    """What `rlharness.load` and `rlharness.build` give. `module` is the `Agent` itself, not a copy.
+
+    An observation is one as the environment gives it, or a batch with one for each episode.
+    """
+
+    def __init__(self, algorithm: Algorithm, algo: str, streams: Streams) -> None:
+        self.module, self.head, self.task = algorithm.agent, algorithm.agent.head, algorithm.agent.task
+        self._algorithm, self._algo = algorithm, algo
+        self._device = next(iter(registered(algorithm).values()), torch.zeros(())).device
+        self._pilot = Pilot(self.module, streams.generator(device=self._device))
+        self._actions = Layout(self.task.action_space, "action")
+        self._traced: dict[object, Traced] = {}
+
+    def __repr__(self) -> str:
+        return f"LiveAgent for {self.task.name}: {self.module}"
+
+    def predict(self, obs: Any, action_mask: Any = None) -> Any:
+        """The greedy action. It moves the memory on by one step."""
+        with torch.no_grad():
+            decided, is_single = self._decide(obs, action_mask)
+            self._pilot.advance(decided["next_state"])
+            return self._members(decided["env_action"], is_single)
+
+    def sample(self, obs: Any, action_mask: Any = None) -> Any:
+        """An action as training would explore, or as the episode's info says. It moves the memory on."""
+        pilot, algorithm = self._pilot, self._algorithm
+        with torch.no_grad():
+            decided, is_single = self._decide(obs, action_mask)
+            shape, info = (pilot.rows,), pilot.kept["info"]
+            noise = {"explore": algorithm.noise(shape, pilot.generator)}
+            noise["steer"] = steering_noise(self.head, info, shape, pilot.generator)
+
+            def choose() -> Tree:
+                return explore(algorithm, decided["params"], noise, info)["action"]
+
+            action = choose() if algorithm.compiles else pilot.seeded(choose)
+            pilot.advance(decided["next_state"])
+            return self._members(self.head.to_env(action), is_single)
+
+    def probabilities(self, obs: Any, action_mask: Any = None) -> Any:
+        """Of each discrete choice, as a model file's `probs`. It leaves the memory as it is."""
+        with torch.no_grad():
+            decided, is_single = self._decide(obs, action_mask)
+            probs = self.head.extra_outputs(decided["params"]).get("probs")
+        if probs is None:
+            raise InputError(
+                f"only discrete actions have probabilities, and these are {self.task.action_space}."
+            )
+        return tree.apply(lambda leaf: leaf.numpy(force=True)[0 if is_single else ...], probs)
+
+    def reset(self, rows: Any = None, info: Mapping[str, Any] | None = None) -> None:
+        """Begin new episodes: in all rows, or in those that `rows` gives by flags or by indices.
+
+        A value of `info` is for every row, or has an entry for each row of the whole batch. With `rows`, what
+        is not given stays as it was.
+        """
+        self._pilot.forget(info or {}) if rows is None else self._pilot.restart(rows, info or {})
+
+    def seed(self, seed: int) -> None:
+        """Fix what `sample` draws from here on."""
+        self._pilot.generator.manual_seed(Streams(int(seed), "sample").seed())
+
+    def replay(self, batch: Batch | Sequence[Mapping[str, Any]]) -> Tree:
+        """The head's [time, batch] params, with gradients, over a rollout or a list of trajectories."""
+        return trajectories.replay(
+            self.module, batch if isinstance(batch, dict) else trajectories.pad(batch), self._device
+        )
+
+    @property
+    def training(self) -> bool:
+        return self.module.training
+
+    def train(self, mode: bool = True) -> Self:
+        self.module.train(mode)
+        return self
+
+    def eval(self) -> Self:
+        return self.train(False)
+
+    def parameters(self) -> Iterator[nn.Parameter]:
+        return self.module.parameters()
+
+    def update_normalizers(self, rollout: Batch) -> None:
+        """Take in a rollout's observations, unless in eval mode."""
+        if self.training:
+            with torch.no_grad():
+                self.module.update_normalizers(rollout)
+
+    def get_weights(self, part: str | None = None) -> dict[str, np.ndarray]:
+        """Copies of the parameters and statistics, by name. `part` is a submodule, such as "encoder"."""
+        return {name: fingerprints.array(it).copy() for name, it in weights_of(self.module, part).items()}
+
+    def set_weights(self, weights: Mapping[str, Any], part: str | None = None) -> None:
+        assign(self.module, weights, part, "the given weights")
+
+    def save(self, path: File, part: str | None = None) -> None:
+        """Write the weights to one safetensors file."""
+        if (file := Path(path).expanduser()).is_dir():
+            raise InputError(f"{path} is a folder. Name a file, such as {file / 'agent.safetensors'}.")
+        Weights({f"agent.{name}": it for name, it in weights_of(self.module, part).items()}, str(path)).write(
+            file
+        )
+
+    def restore(self, path: File, part: str | None = None) -> None:
+        """Take the weights from what `save` wrote, from a checkpoint or from a run folder."""
+        assign(self.module, state.below(Weights.read(Path(path)).tensors, "agent"), part, str(path))
+
+    def export(self, path: File) -> list[Path]:
+        """Write and check a .onnx or .pt file, or both into a folder. Returns the files."""
+        target = Path(path).expanduser()
+        files = {it: target for it in FORMATS.values() if Path(it.file).suffix == target.suffix}
+        files = files or {it: target / it.file for it in FORMATS.values()}
+        origin = {"algo": self._algo, "env": self.task.name}
+        origin["weights"] = fingerprints.digest("", weights_of(self.module).values())[:32]
+        with preserved_globals():
+            agent = copy.deepcopy(self.module).cpu().eval()
+            sample = rehearse(agent)
+            for format, file in files.items():
+                if not (check := export_file(agent, sample, origin, format, file))["passed"]:
+                    raise RunError(f"{file} was not written: {check['reason']}")
+        return list(files.values())
+
+    def _decide(self, obs: Any, action_mask: Any) -> tuple[Batch, bool]:
+        agent = self.module
+        seen, is_single = self._pilot.inputs(obs, action_mask)
+        if agent.training or not agent.compiles:
+            return decide(agent, seen), is_single
+        key = len(seen), *seen["info"]
+        if key not in self._traced or self._traced[key].watch.changed():
+            self._traced[key] = Traced(agent, seen)
+        return self._traced[key](seen), is_single
+
+    def _members(self, action: Tree, is_single: bool) -> Any:
+        leaves = zip(self._actions.ordered(action), self._actions.leaves, strict=True)
+        return self._actions.nest(
+            [member(it.numpy(force=True), leaf.space, is_single) for it, leaf in leaves]
+        )
+
+
+def member(actions: np.ndarray, space: Any, is_single: bool) -> Any:
+    actions = actions.astype(space.dtype)
+    if not is_single:
+        return actions
+    return actions[0] if isinstance(space, spaces.Discrete) else actions[0, ...]

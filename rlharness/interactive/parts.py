@@ -1,0 +1,104 @@
+"""The components of a config, for a loop that its user writes."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+
+from rlharness.config.schema import Config
+from rlharness.core.errors import InputError
+from rlharness.core.info import info_rows, spaces_of
+from rlharness.core.streams import Streams, preserved_globals
+from rlharness.core.tree import Batch
+from rlharness.interactive.agent import LiveAgent
+from rlharness.interactive.vector import Vector
+from rlharness.runs import state
+from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
+from rlharness.training.experiment import initial_weights
+
+
+class Parts:
+    """Close it, or use it in a `with`. `env` and `eval_env` have episodes apart from those of `collect`."""
+
+    def __init__(self, config: Config, info: Mapping[str, Any]) -> None:
+        if config.backend.options.compile is True:
+            raise InputError("a loop of your own runs eagerly. Leave out backend.compile=true.")
+        self._config = config = config.with_options("backend", compile=False)
+        self._backend, seed, rows = build_backend(config), config.run.seed, config.env.options.num_envs
+        # To tell a key's shape from the number of rows, a new key has one entry for each.
+        declared = spaces_of({key: value[0] if np.ndim(value) else value for key, value in info.items()})
+        with preserved_globals(), self._backend.activated():
+            self._trainer = build_trainer(config, self._backend, initial_weights(config), declared)
+        self.algorithm, task = self._trainer.algorithm.train(), self._trainer.actor.env.task
+        self.agent = LiveAgent(self.algorithm, config.algo.name, Streams(seed, "sample"))
+        self.env = Vector(partial(build_environment, config.env), Streams(seed, "env"), task)
+        eval_task = dataclasses.replace(task, num_envs=config.eval_env.options.num_envs)
+        self.eval_env = Vector(
+            partial(build_environment, config.eval_env), Streams(seed, "eval env"), eval_task
+        )
+        self._rows, self._closed = rows, False
+        try:
+            if info:
+                self.reset(info)
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def steps(self) -> int:
+        """How many transitions `collect` has gathered."""
+        return self._trainer.steps
+
+    def reset(self, info: Mapping[str, Any] | None = None) -> None:
+        """Begin new episodes for `collect`. From now on they get `info`: one value, or one for each row."""
+        with self._working():
+            self._trainer.begin_episodes(info_rows(info or {}, self.agent.task.info_space, self._rows))
+
+    def collect(self) -> Batch:
+        """A [time, batch] rollout, of the kind that the algorithm plans for. Schedules move on too."""
+        with self._working():
+            rollout = self._trainer.collect()
+        self._trainer.iteration += 1
+        self._trainer.steps += int(rollout["valid"].sum())
+        return rollout
+
+    def prepare(self, rollout: Batch) -> Batch:
+        """The batch for `algorithm.learn`."""
+        with self._working():
+            return self._trainer.targets(rollout)
+
+    def evaluate(self, episodes: int | None = None) -> dict[str, Any]:
+        """The greedy score on eval.env, as a run would give it."""
+        with self._working():
+            actor = self._trainer.actor
+            evaluator = build_evaluator(
+                self._config.with_episodes(episodes), actor.env.task, self.agent.task.info_space
+            )
+            return evaluator.evaluate(state.capture(self.algorithm), actor.player.given).score
+
+    def close(self) -> None:
+        self._closed = True
+        for part in (self._trainer, self.env, self.eval_env):
+            part.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        if self._closed:
+            raise InputError("these parts have been closed.")
+        modes = {module: module.training for module in self.algorithm.modules()}
+        try:
+            with preserved_globals(), self._backend.activated():
+                self.algorithm.eval()
+                yield
+        finally:
+            for module, mode in modes.items():
+                module.training = mode

@@ -1,0 +1,76 @@
+"""The policy in a batch of episodes, with what each row keeps from one step to the next."""
+
+import torch
+from gymnasium import spaces
+from torch import Tensor, nn
+
+from rlharness.core import masks, tree
+from rlharness.core.algorithm import Algorithm
+from rlharness.core.info import steer, steering_noise
+from rlharness.core.spaces import Layout
+from rlharness.core.tree import Batch, Tree
+from rlharness.training.inspector import Inspector
+
+
+class Player(nn.Module):
+    """A row's `info` comes from the environment, the algorithm and `given`. The later of those wins."""
+
+    def __init__(
+        self,
+        algorithm: Algorithm,
+        rows: int,
+        device: torch.device,
+        inspector: Inspector,
+        given: Batch | None = None,
+    ) -> None:
+        super().__init__()
+        self.algorithm, self.inspector, self.given = algorithm, inspector, given or {}
+        info = Layout(spaces.Dict(algorithm.agent.task.info_space)).zeros(rows, device)
+        info |= tree.first(self.offer((1, rows), torch.Generator(device)))
+        state = algorithm.agent.initial_state(torch.ones(rows, dtype=torch.bool, device=device), info)
+        self.structure = tree.apply(lambda _: None, kept := {"state": state, "info": info})
+        for name, leaf in tree.named(kept).items():
+            self.register_buffer(name.replace(".", "/"), leaf.detach().contiguous().clone())
+
+    def kept(self) -> Batch:
+        return tree.rebuild(self.structure, iter(self._buffers.values()))
+
+    def offer(self, shape: tuple[int, int], generator: torch.Generator) -> Batch:
+        given = {key: it.to(generator.device).expand(shape[0], *it.shape) for key, it in self.given.items()}
+        return self.algorithm.episode_info(self.algorithm.config, shape, generator) | given
+
+    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Batch:
+        noise = {"explore": self.algorithm.noise(shape, generator), "info": self.offer(shape, generator)}
+        return noise | {"steer": steering_noise(self.algorithm.agent.head, noise["info"], shape, generator)}
+
+    def act(self, seen: Batch) -> Batch:
+        agent, kept, is_first, info = self.algorithm.agent, self.kept(), seen["is_first"], {}
+        if kept["info"]:
+            offered = kept["info"] | seen.get("info", {}) | seen["noise"]["info"]
+            info = tree.where(is_first, offered, kept["info"])
+        state = tree.apply(torch.clone, kept["state"])
+        params, next_state = agent(seen["obs"], state, is_first, info, seen.get(masks.KEY))
+        self.inspector.agent(params, state, next_state)
+        tree.apply(Tensor.copy_, kept, {"state": next_state, "info": info})
+        choice = self.choose(params, seen["noise"], info)
+        env_action = agent.head.to_env(choice["action"])
+        return {"params": params, "state": state, "info": info, **choice, "env_action": env_action}
+
+    def choose(self, params: Tree, noise: Batch, info: Batch) -> Batch:
+        return explore(self.algorithm, params, noise, info)
+
+
+def explore(algorithm: Algorithm, params: Tree, noise: Batch, info: Batch) -> Batch:
+    choice = algorithm.explore(params, noise["explore"])
+    return choice | {"action": steer(algorithm.agent.head, params, choice["action"], info, noise["steer"])}
+
+
+class GreedyPlayer(Player):
+    """It also records all else that a model file returns."""
+
+    def choose(self, params: Tree, noise: Batch, info: Batch) -> Batch:
+        head = self.algorithm.agent.head
+        return {"action": head.mode(params), "extra": head.extra_outputs(params)}
+
+    def act(self, seen: Batch) -> Batch:
+        return {**super().act(seen), "next_state": tree.apply(torch.clone, self.kept()["state"])}

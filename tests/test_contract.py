@@ -1,0 +1,118 @@
+"""Every algorithm, with every agent, on every kind of space: it trains, resumes exactly and exports.
+
+By default a subset runs, in which each agent and each task meets each algorithm. `--full` runs all cells
+eagerly, and that subset compiled.
+"""
+
+import itertools
+import json
+
+import numpy as np
+import pytest
+
+import rlharness
+from consumer import Consumer, named
+from gym_toys import Toy
+from rlharness.backends.cpu import CPU
+from rlharness.core.registry import Registry
+from rlharness.runs.folder import RunFolder
+from support import KEEP_ALL, TOY, crashed, finished
+
+REGISTRY = Registry()
+ALGOS = REGISTRY.names("algo")
+AGENTS = [*REGISTRY.names("agent"), "mlp+frames", "cnn+frames", "lstm+frames"]
+TASKS = [  # observation, action, mask and info
+    ("image", "discrete", "info", ""),
+    ("planes", "matrix", None, ""),
+    ("camera", "nested", "tuple", "goal"),
+    ("float64", "scalar", None, "goal"),
+    ("integers", "multi", "obs", ""),
+    ("scalar", "binary", "info", ""),
+    ("discrete", "integers", None, ""),
+    ("multi", "multi", None, ""),
+    ("binary", "nested", None, ""),
+    ("flags", "binary", None, ""),
+    ("nested", "nested", "obs", ""),
+]
+WITH_IMAGE = TASKS[:3]
+SMALL = {"hidden": "[8]", "channels": "[4,4]", "image_features": 8, "memory": 8, "span": 3, "window": 3}
+SMALL |= {"layers": 2, "rollout_steps": 8, "minibatch_size": 24, "epochs": 1}
+ALWAYS_COMPILED = [("ppo", "lstm+frames", TASKS[2]), ("pg", "transformer", TASKS[4])]
+
+
+def covering():
+    for shift, algo in enumerate(ALGOS):
+        turn = itertools.islice(itertools.cycle(AGENTS), 4 * shift, None)
+        for task, agent in zip(TASKS, turn, strict=False):
+            yield algo, agent, task
+            if not fits(agent, task):
+                yield from [(algo, agent, WITH_IMAGE[shift % 3]), (algo, "auto", task)]
+
+
+def fits(agent, task):
+    return task in WITH_IMAGE or not agent.startswith("cnn")
+
+
+def pytest_generate_tests(metafunc):
+    if "cell" in metafunc.fixturenames:
+        full = metafunc.config.getoption("--full")
+        eager, compiled = (itertools.product(ALGOS, AGENTS, TASKS), covering()) if full else (covering(), ())
+        cells = [(*cell, False) for cell in eager] + [(*cell, True) for cell in (*ALWAYS_COMPILED, *compiled)]
+        cells = [cell for cell in dict.fromkeys(cells) if fits(*cell[1:3])]
+        ids = [
+            f"{algo}-{agent}-{task[0]}-{'compiled' if mode else 'eager'}" for algo, agent, task, mode in cells
+        ]
+        metafunc.parametrize("cell", cells, ids=ids)
+
+
+def test_the_subset_pairs_each_algorithm_with_each_agent_and_each_task():
+    cells = [cell for cell in covering() if fits(*cell[1:])]
+    assert {cell[:2] for cell in cells} == set(itertools.product(ALGOS, AGENTS))
+    assert {cell[::2] for cell in cells} == set(itertools.product(ALGOS, TASKS))
+
+
+def small(kind, name):
+    options = REGISTRY.find(kind, name).plugin.config.__dataclass_fields__
+    return [f"{kind}={name}", *(f"{kind}.{key}={SMALL[key]}" for key in SMALL if key in options)]
+
+
+def test_trains_resumes_and_exports(cell):
+    algo, agent, (obs, action, mask, info), compiled = cell
+    if compiled and CPU.compile_obstacle():
+        pytest.skip("needs a C++ compiler")
+    name, _, frames = agent.partition("+")
+    run = finished(
+        *(*small("algo", algo), *small("agent", name), *["agent.frames=3"] * bool(frames), *KEEP_ALL),
+        *(TOY, f"env.kwargs={{obs:{obs},action:{action},mask:{mask or 'null'}}}", f"env.info=[{info}]"),
+        *("env.num_envs=3", "total_steps=90", "eval.episodes=2", f"backend.compile={compiled}", "debug=true"),
+    )
+    assert {name for name, check in run.result["checks"].items() if check["passed"]} == {
+        "restore",
+        "onnx",
+        "torchscript",
+    }
+
+    # Resumed without the debug checks, which must change no bit either.
+    copy = rlharness.resume(crashed(run, "copy", RunFolder(run.dir).saved()[0]), "debug=false")
+    assert (copy.result["fingerprint"], copy.result["exact"]) == (run.result["fingerprint"], True)
+    assert (copy.dir / "export/policy.onnx").read_bytes() == (run.dir / "export/policy.onnx").read_bytes()
+    first = json.loads((run.dir / "fingerprints.jsonl").read_text().splitlines()[0])
+    assert first["weights"] != run.result["final_fingerprints"]["weights"] or name == "random"
+
+    play_side_by_side(run, Toy(obs, action, mask), [info] * bool(info), same=name != "random")
+
+
+def play_side_by_side(run, env, info_keys, same):
+    """The environment itself asserts that each action is in its space, and not masked."""
+    agent, model = rlharness.load(run.dir), Consumer(run.dir / "export/policy.onnx", env.action_space)
+    env.observation_space.seed(0)
+    for episode in range(4):
+        obs, info = env.reset(seed=episode)
+        agent.reset(info=(given := {key: info[key] for key in info_keys}))
+        for step in range(6):
+            theirs = model.act(obs, step == 0, info.get("action_mask"), given)
+            ours = agent.predict(obs, info.get("action_mask"))
+            assert env.action_space.contains(ours)
+            for name, leaf in named(ours, "").items() if same else ():
+                np.testing.assert_allclose(named(theirs, "")[name], leaf, atol=1e-4)
+            obs, *_, info = env.step(theirs)
