@@ -12,6 +12,7 @@ import toys
 from rlharness.config.compose import compose
 from rlharness.config.settle import settle
 from rlharness.core.registry import Registry
+from rlharness.interactive.parts import Parts
 from rlharness.runs.folder import RunFolder
 from rlharness.training.assembly import build_backend, build_trainer
 from rlharness.training.run import start
@@ -38,6 +39,10 @@ def config_of(*overrides, **flags):
 def trainer_of(*overrides):
     config, _ = settle(config_of(*overrides))
     return build_trainer(config, build_backend(config))
+
+
+def parts_of(*overrides, info=None):
+    return Parts(config_of(*overrides), info or {})
 
 
 def run_of(*overrides):

@@ -33,6 +33,8 @@ class AttributeWatch:
             for table in (module._parameters, module._buffers, module._modules):
                 slots += [(f"{owner}.{name}", table, name) for name in table]
             self.watch_size(f"the attributes of {owner}", vars(module))
+            if module._modules:
+                self.watch_size(f"the layers of {owner}", module._modules)
             for name, value in attributes(module).items():
                 if isinstance(value, dict | list | deque | set):
                     self.watch_size(f"{owner}.{name}", value)

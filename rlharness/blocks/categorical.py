@@ -83,7 +83,7 @@ class MultiCategorical(Head):
         constants(self, start=torch.tensor(starts), exists=exists, source=source, place=place)
 
     def forward(self, outputs: Tensor) -> Tensor:
-        padded = outputs.index_select(1, self.source).view(-1, *self.exists.shape)
+        padded = outputs.clamp(min=MASKED).index_select(1, self.source).view(-1, *self.exists.shape)
         return self.each(torch.where(self.exists, padded, 2 * MASKED))
 
     def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:

@@ -61,5 +61,5 @@ class Head(nn.Module, ABC):
 
     def restrict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         """[batch, size] outputs, in which a choice that is not `legal` has no chance."""
-        scores = torch.where(legal, outputs[:, : self.choices], MASKED)
+        scores = torch.where(legal, outputs[:, : self.choices].clamp(min=MASKED / 4), MASKED)
         return scores if self.choices == self.size else torch.cat([scores, outputs[:, self.choices :]], 1)

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from torch import Tensor
 
 from rlharness.core.errors import RunError
 from rlharness.core.spaces import Layout, Space, choices
@@ -35,9 +34,9 @@ class MaskLayout:
             f"{self.actions.space}. To ignore it, set env.mask_actions=false."
         )
 
-    def expect_a_choice(self, legal: Tensor) -> None:
+    def expect_a_choice(self, legal: np.ndarray) -> None:
         """`legal` is [rows, size]."""
-        if not np.logical_or.reduceat(legal.numpy(force=True), self.starts, 1).all():
+        if not np.logical_or.reduceat(legal, self.starts, 1).all():
             raise RunError(f"an {KEY} leaves no legal action. It must allow one, such as doing nothing.")
 
 

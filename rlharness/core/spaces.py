@@ -84,6 +84,8 @@ class Layout:
 
     def ordered(self, values: Tree) -> list[Any]:
         """The leaves of a tree in the order of the space, whatever the order of its own keys."""
+        if not isinstance(self.tree, dict):
+            return [values]
         return tree.leaves(tree.apply(lambda _, leaf: leaf, self.tree, values))
 
     def nest(self, leaves: Sequence[Any]) -> Any:

@@ -5,7 +5,7 @@ import json
 import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 from torch import Tensor
@@ -47,12 +47,16 @@ def write_onnx(policy: Policy, metadata: Mapping[str, str]) -> bytes:
     return model.SerializeToString()
 
 
-def load_onnx(path: Path) -> Model:
+def onnx_session(model: bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def load_onnx(path: Path) -> Model:
+    session = onnx_session(path.read_bytes())
 
     def model(inputs: Mapping[str, Tensor]) -> list[Tensor]:
         return list(map(torch.from_numpy, session.run(None, {name: inputs[name].numpy() for name in inputs})))

@@ -24,7 +24,7 @@ from rlharness.export.publish import export_file
 from rlharness.interactive import trajectories
 from rlharness.interactive.pilot import Pilot
 from rlharness.interactive.rehearsal import rehearse
-from rlharness.interactive.traced import Traced, decide
+from rlharness.interactive.runtime import Runtime, as_arrays, as_tensors
 from rlharness.runs import fingerprints, state
 from rlharness.runs.weights import Weights, assign, weights_of
 from rlharness.training.player import explore
@@ -42,46 +42,44 @@ class LiveAgent:
         self.module, self.head, self.task = algorithm.agent, algorithm.agent.head, algorithm.agent.task
         self._algorithm, self._algo = algorithm, algo
         self._device = next(iter(registered(algorithm).values()), torch.zeros(())).device
-        self._pilot = Pilot(self.module, streams.generator(device=self._device))
+        self._pilot = Pilot(self.module, self._device, streams)
         self._actions = Layout(self.task.action_space, "action")
-        self._traced: dict[object, Traced] = {}
+        self._runtime = Runtime(self.module, self._device)
 
     def __repr__(self) -> str:
         return f"LiveAgent for {self.task.name}: {self.module}"
 
     def predict(self, obs: Any, action_mask: Any = None) -> Any:
         """The greedy action. It moves the memory on by one step."""
-        with torch.no_grad():
-            decided, is_single = self._decide(obs, action_mask)
-            self._pilot.advance(decided["next_state"])
-            return self._members(decided["env_action"], is_single)
+        seen, is_single = self._pilot.inputs(obs, action_mask)
+        decided = self._runtime(seen)
+        self._pilot.advance(decided["next_state"])
+        return self._members(decided["env_action"], is_single)
 
     def sample(self, obs: Any, action_mask: Any = None) -> Any:
         """An action as training would explore, or as the episode's info says. It moves the memory on."""
         pilot, algorithm = self._pilot, self._algorithm
+        seen, is_single = pilot.inputs(obs, action_mask)
+        decided = self._runtime(seen)
+        params, info = as_tensors(decided["params"], self._device), as_tensors(seen["info"], self._device)
+
+        def choose() -> Tree:
+            noise = {"explore": algorithm.noise((pilot.rows,), pilot.generator)}
+            noise["steer"] = steering_noise(self.head, info, (pilot.rows,), pilot.generator)
+            return self.head.to_env(explore(algorithm, params, noise, info)["action"])
+
         with torch.no_grad():
-            decided, is_single = self._decide(obs, action_mask)
-            shape, info = (pilot.rows,), pilot.kept["info"]
-            noise = {"explore": algorithm.noise(shape, pilot.generator)}
-            noise["steer"] = steering_noise(self.head, info, shape, pilot.generator)
-
-            def choose() -> Tree:
-                return explore(algorithm, decided["params"], noise, info)["action"]
-
-            action = choose() if algorithm.compiles else pilot.seeded(choose)
-            pilot.advance(decided["next_state"])
-            return self._members(self.head.to_env(action), is_single)
+            action = choose() if algorithm.compiles else pilot.seeded("explore", choose)
+        pilot.advance(decided["next_state"])
+        return self._members(as_arrays(action), is_single)
 
     def probabilities(self, obs: Any, action_mask: Any = None) -> Any:
         """Of each discrete choice, as a model file's `probs`. It leaves the memory as it is."""
-        with torch.no_grad():
-            decided, is_single = self._decide(obs, action_mask)
-            probs = self.head.extra_outputs(decided["params"]).get("probs")
-        if probs is None:
-            raise InputError(
-                f"only discrete actions have probabilities, and these are {self.task.action_space}."
-            )
-        return tree.apply(lambda leaf: leaf.numpy(force=True)[0 if is_single else ...], probs)
+        seen, is_single = self._pilot.inputs(obs, action_mask)
+        extra = self.head.extra_outputs(as_tensors(self._runtime(seen)["params"], self._device))
+        if "probs" not in extra:
+            raise InputError(f"only discrete actions have probabilities, not {self.task.action_space}.")
+        return tree.apply(lambda leaf: leaf[0] if is_single else leaf, as_arrays(extra["probs"]))
 
     def reset(self, rows: Any = None, info: Mapping[str, Any] | None = None) -> None:
         """Begin new episodes: in all rows, or in those that `rows` gives by flags or by indices.
@@ -93,7 +91,7 @@ class LiveAgent:
 
     def seed(self, seed: int) -> None:
         """Fix what `sample` draws from here on."""
-        self._pilot.generator.manual_seed(Streams(int(seed), "sample").seed())
+        self._pilot.seed(Streams(int(seed), "sample"))
 
     def replay(self, batch: Batch | Sequence[Mapping[str, Any]]) -> Tree:
         """The head's [time, batch] params, with gradients, over a rollout or a list of trajectories."""
@@ -155,21 +153,9 @@ class LiveAgent:
                     raise RunError(f"{file} was not written: {check['reason']}")
         return list(files.values())
 
-    def _decide(self, obs: Any, action_mask: Any) -> tuple[Batch, bool]:
-        agent = self.module
-        seen, is_single = self._pilot.inputs(obs, action_mask)
-        if agent.training or not agent.compiles:
-            return decide(agent, seen), is_single
-        key = len(seen), *seen["info"]
-        if key not in self._traced or self._traced[key].watch.changed():
-            self._traced[key] = Traced(agent, seen)
-        return self._traced[key](seen), is_single
-
     def _members(self, action: Tree, is_single: bool) -> Any:
         leaves = zip(self._actions.ordered(action), self._actions.leaves, strict=True)
-        return self._actions.nest(
-            [member(it.numpy(force=True), leaf.space, is_single) for it, leaf in leaves]
-        )
+        return self._actions.nest([member(it, leaf.space, is_single) for it, leaf in leaves])
 
 
 def member(actions: np.ndarray, space: Any, is_single: bool) -> Any:

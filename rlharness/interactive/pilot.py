@@ -1,26 +1,33 @@
-"""Runs an agent on observations as a user has them, and carries its memory between calls."""
+"""Turns observations as a user has them into an agent's inputs, and keeps its memory between calls."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from rlharness.core import masks, tree
 from rlharness.core.agent import Agent
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.info import info_rows
 from rlharness.core.spaces import Layout
-from rlharness.core.streams import preserved_globals, seed_host_globals
+from rlharness.core.streams import Streams, preserved_globals, seed_host_globals
 from rlharness.core.tree import Batch
+from rlharness.interactive.runtime import as_arrays, as_tensors
 
 
 class Pilot:
-    def __init__(self, agent: Agent, generator: torch.Generator) -> None:
-        self.agent, self.generator, self.device = agent, generator, generator.device
-        self.obs = Layout(agent.task.observation_space)
+    """All that it keeps and returns is NumPy arrays."""
+
+    def __init__(self, agent: Agent, device: torch.device, streams: Streams) -> None:
+        self.agent, self.device, self.obs = agent, device, Layout(agent.task.observation_space)
+        self.seed(streams)
         self.forget({})
+
+    def seed(self, streams: Streams) -> None:
+        self.generator, self.streams = streams.generator(device=self.device), streams
+        self.draws = Counter[str]()
 
     def forget(self, info: Mapping[str, Any]) -> None:
         self.given, self.rows = dict(info), 0
@@ -31,72 +38,67 @@ class Pilot:
         if not self.rows:
             self.forget(self.given | dict(info))
             return
-        index, rows = np.asarray(which), np.zeros(self.rows, bool)
+        index, flags = np.asarray(which), np.zeros(self.rows, bool)
         try:
-            rows[index if index.size else []] = True
+            flags[index if index.size else []] = True
         except IndexError as error:
             raise InputError(f"rows must be {self.rows} flags, or indices below {self.rows}.") from error
-        flags, kept = torch.from_numpy(rows).to(self.device), self.kept["info"]
-        new = self.info(info)
-        kept |= tree.where(flags, new, tree.apply(torch.zeros_like, new) | kept)
+        for key, new in self.info(info, self.rows).items():
+            self.kept["info"].setdefault(key, np.zeros_like(new))[flags] = new[flags]
         self.kept["is_first"] = self.kept["is_first"] | flags
 
-    def info(self, given: Mapping[str, Any]) -> Batch:
-        return tree.apply(
-            lambda leaf: leaf.to(self.device), info_rows(given, self.agent.task.info_space, self.rows)
-        )
+    def info(self, given: Mapping[str, Any], rows: int) -> Batch:
+        return as_arrays(info_rows(given, self.agent.task.info_space, rows))
 
     def begin(self, rows: int) -> None:
         if self.rows and (self.kept["state"] or self.kept["info"]):
             raise InputError(
                 f"the agent is in {self.rows} episodes, but got {rows} observations. Call reset first."
             )
-        if missing := self.agent.task.info_space.keys() - self.given.keys():
+        if missing := sorted(self.agent.task.info_space.keys() - self.given.keys()):
             raise InputError(
-                f"the agent needs info.{min(missing)}. Give it as in reset(info={{'{min(missing)}': ...}})."
+                f"the agent needs info.{missing[0]}. Give it by reset(info={{{missing[0]!r}: ...}})."
             )
-        self.rows = rows
-        try:
-            info, is_first = self.info(self.given), torch.ones(rows, dtype=torch.bool, device=self.device)
-            state = self.seeded(lambda: self.agent.initial_state(is_first, info))
-        except BaseException:
-            self.rows = 0
-            raise
-        self.kept = {"state": state, "is_first": is_first, "info": info}
-        self.going_on = torch.zeros_like(is_first)
+        start = {"is_first": np.ones(rows, bool), "info": self.info(self.given, rows)}
+        state = self.seeded(
+            "start", lambda: self.agent.initial_state(*as_tensors(start, self.device).values())
+        )
+        self.kept, self.rows, self.going_on = start | {"state": as_arrays(state)}, rows, np.zeros(rows, bool)
 
-    def seeded(self, function: Callable[[], Any]) -> Any:
-        """Call code that may draw from the global generators, so that `generator` decides its draws."""
+    def seeded(self, purpose: str, function: Callable[[], Any]) -> Any:
+        """Call code that may draw from the global generators, with those on a stream of their own."""
+        self.draws[purpose] += 1
         with preserved_globals():
-            seed_host_globals(int(torch.randint(2**62, (), generator=self.generator, device=self.device)))
+            seed_host_globals(self.streams.seed(purpose, self.draws[purpose]))
             return function()
 
     def inputs(self, obs: Any, action_mask: Any) -> tuple[Batch, bool]:
         """The agent's inputs, and whether `obs` was a single observation."""
         try:
             arrays, is_single = self.arrays(obs)
-            seen = {"obs": self.obs.tensors(arrays, self.device)}
-            if action_mask is not None and self.agent.head.choices:
-                seen[masks.KEY] = self.mask([action_mask] if is_single else action_mask, len(arrays[0]))
+            seen, rows = {"obs": tree.rebuild(self.obs.tree, iter(arrays))}, len(arrays[0])
+            if self.agent.mask_in_obs:
+                pieces = self.agent.masks.pieces(seen["obs"][masks.KEY])
+                self.agent.masks.expect_a_choice(np.hstack([it.reshape(rows, -1) for it in pieces]))
+            elif action_mask is not None and self.agent.head.choices:
+                seen[masks.KEY] = self.mask([action_mask] if is_single else action_mask, rows)
             elif self.agent.takes_mask:
                 raise RunError(f'the agent was trained with masks. Give {masks.KEY}=info["{masks.KEY}"].')
-            if (legal := self.agent.legal(seen["obs"], seen.get(masks.KEY))) is not None:
-                self.agent.masks.expect_a_choice(legal)
         except RunError as error:
             raise InputError(str(error)) from None
-        if len(arrays[0]) != self.rows:
-            self.begin(len(arrays[0]))
+        if rows != self.rows:
+            self.begin(rows)
         return seen | self.kept, is_single
 
     def arrays(self, obs: Any) -> tuple[list[np.ndarray], bool]:
-        layout = self.obs
+        layout, is_single = self.obs, False
         if (
-            isinstance(obs, list)
+            isinstance(layout.tree, dict)
+            and isinstance(obs, list)
             and obs
             and isinstance(obs[0], Mapping | tuple)
-            and isinstance(layout.tree, dict)
         ):
-            arrays, is_single = list(map(np.stack, zip(*map(layout.arrays, obs), strict=True))), False
+            arrays = list(map(np.stack, zip(*map(layout.arrays, obs), strict=True)))
         else:
             arrays = [layout.array(obs, leaf) for leaf in layout.leaves]
             is_single = arrays[0].ndim <= len(layout.leaves[0].space.shape)
@@ -107,10 +109,14 @@ class Pilot:
             raise RunError("the batch of observations is empty.")
         return [array[None] for array in arrays] if is_single else arrays, is_single
 
-    def mask(self, given: Any, rows: int) -> Tensor:
-        if not (isinstance(given, np.ndarray | list | tuple | Tensor) and len(given) == rows):
+    def mask(self, given: Any, rows: int) -> np.ndarray:
+        if isinstance(given, Mapping) or not hasattr(given, "__len__") or len(given) != rows:
             raise RunError(f"{masks.KEY} must hold one mask for each of the {rows} observations.")
-        return torch.from_numpy(np.stack([self.agent.masks.array(one) for one in given])).to(self.device)
+        legal = np.array([self.agent.masks.array(one) for one in given])
+        self.agent.masks.expect_a_choice(legal)
+        return legal
 
     def advance(self, next_state: Batch) -> None:
-        self.kept["state"], self.kept["is_first"] = next_state, self.going_on
+        if next_state:  # in the order of the first state, because a graph takes its inputs by position
+            self.kept["state"] = tree.apply(lambda _, leaf: leaf, self.kept["state"], next_state)
+        self.kept["is_first"] = self.going_on

@@ -43,7 +43,7 @@ class Actor(nn.Module):
         expect_shape(shape, **{name: rollout[name] for name in flat})
         self.player.inspector.rollout(rollout, agent)
         if (legal := agent.legal(rollout["obs"], rollout.get(masks.KEY))) is not None:
-            agent.masks.expect_a_choice(legal[rollout["valid"].flatten()])
+            agent.masks.expect_a_choice(legal[rollout["valid"].flatten()].numpy(force=True))
         return rollout
 
     def finish_episodes(self, limit: int, generator: torch.Generator) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ import pytest
 import torch
 from torch import nn
 
+import rlharness
 from rlharness import BackendConfig, RunError
 from rlharness.backends import cache, rewrites
 from rlharness.backends.cpu import CPU
@@ -132,3 +133,20 @@ def test_the_cache_key_covers_the_thread_count():
             return cache.path("step", "", torch.device("cpu"))
 
     assert path(1) == path(1) != path(2)
+
+
+class Normed(nn.Sequential):
+    compiles = True
+
+    def __init__(self):
+        super().__init__(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.ReLU())
+
+
+def test_batch_norm_compiles_with_its_statistics():
+    runs = [
+        rlharness.train(*TINY_PPO, "total_steps=1", f"backend.compile={it}", "debug=true", agent=Normed)
+        for it in (False, True)
+    ]
+    eager, native = (rlharness.load(run.dir, agent=Normed).get_weights("encoder.network.1") for run in runs)
+    torch.testing.assert_close(native, eager, atol=1e-3, rtol=1e-3)
+    assert native["encoder.network.1.num_batches_tracked"] == 4

@@ -1,0 +1,145 @@
+import functools
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium
+import pytest
+import torch
+from torch import nn
+
+import rlharness
+import toys
+from gym_toys import Hooked, Toy
+from rlharness import InputError
+from support import KEEP_ALL, TINY_PPO, crashed
+
+JOB = [it for it in TINY_PPO if not it.startswith("agent.")]
+
+
+class Noisy(nn.Module):
+    def __init__(self, space):
+        super().__init__()
+        layers = nn.Conv2d(space.shape[0], 2, 3), nn.BatchNorm2d(2), nn.Dropout(0.2), nn.Flatten()
+        self.layers = nn.Sequential(*layers)
+
+    def forward(self, image):
+        return self.layers(image)
+
+
+def test_own_classes_train_twice_resume_and_verify(cli):
+    own = {"env": Toy, "agent": Noisy}
+    job = (*JOB, *KEEP_ALL, "env.kwargs.obs=image", "env.max_episode_steps=9", "agent.frames=2")
+    run, again = rlharness.train(*job, **own), rlharness.train(*job, "env.workers=2", "debug=true", **own)
+    resumed = rlharness.resume(crashed(run, "copy", 64), **own)
+    assert run.result["fingerprint"] == again.result["fingerprint"] == resumed.result["fingerprint"]
+    assert (resumed.result["exact"], rlharness.verify(run.dir, **own)["same"]) == (True, True)
+    assert rlharness.evaluate(run.dir, **own)["mean"] == run.result["eval"]["mean"]
+    assert rlharness.load(run.dir, agent=Noisy).predict(Toy("image").reset(seed=0)[0]) in Toy().action_space
+    status, _, error = cli("verify", run.dir)
+    assert (status, "rlharness.resume(run, env=MyClass)" in error) == (2, True)
+
+
+def test_a_module_that_is_given_built_keeps_its_weights_and_is_left_untouched():
+    network = nn.Sequential(nn.Linear(4, 8), nn.Tanh())
+    start = network[0].weight.clone()
+    assert (
+        rlharness.build(agent=network).agent.get_weights()["encoder.network.0.weight"]
+        == start.detach().numpy()
+    ).all()
+    run = rlharness.train(*JOB, agent=network)
+    assert torch.equal(network[0].weight, start)
+    assert rlharness.verify(run.dir, agent=network)["same"]
+    assert not rlharness.verify(run.dir, agent=nn.Sequential(nn.Linear(4, 8), nn.Tanh()))["same"]
+
+
+def test_plugin_classes_and_factories_serve_too():
+    assert rlharness.train(
+        "total_steps=1", "algo.lr=0.1", env=toys.Recall, agent=toys.Recurrent, algo=toys.Skilled
+    )
+    limited = rlharness.train(
+        "algo=pg", "total_steps=1", env=functools.partial(gymnasium.make, "CartPole-v1")
+    )
+    assert json.loads((limited.dir / "task.json").read_text())["time_limit"] == 500
+
+
+class Stepless(gymnasium.Env):
+    observation_space = Hooked.observation_space
+
+
+class OldReset(Hooked):
+    def reset(self, *, seed=None, options=None):
+        return [0.0]
+
+
+class Shapeless(toys.TensorEnvironment):
+    start = advance = None
+
+
+class Headless(toys.Skilled):
+    head = staticmethod(lambda config, task: type("Half", (rlharness.Head,), {"forward": None})())
+
+
+@pytest.mark.parametrize(
+    ("own", "cause"),
+    [
+        ({"env": Stepless}, "Stepless must define action_space and reset and step"),
+        ({"env": Shapeless}, "Shapeless must define observation_space"),
+        ({"env": dict}, "must be a gymnasium.Env, not a dict"),
+        ({"env": Hooked()}, "takes a class, or a function"),
+        ({"env": "cartpole"}, 'write "env=cartpole"'),
+        ({"seed": 1}, 'as in "seed=1"'),
+        ({"algo": nn.Linear}, "Linear must inherit from rlharness.Algorithm"),
+        ({"algo": Headless}, "head of algo=own is incomplete.*entropy"),
+        ({"agent": rlharness.Agent}, "Agent must define critic, respond"),
+        ({"agent": nn.Module}, "Module must define forward"),
+        ({"agent": nn.Linear}, "Linear must take the observation space, or no argument"),
+        ({"agent": nn.Linear(3, 2)}, r"Linear fails on a batch of two from Box\(-inf, inf, \(4,\)"),
+        ({"agent": nn.GRU(4, 2)}, r"GRU must return \[batch, features\], but gave a tuple"),
+    ],
+)
+def test_what_a_class_lacks_is_named_before_anything_is_written(own, cause):
+    with pytest.raises(InputError, match=cause):
+        rlharness.train(**own)
+    assert not Path("outputs").exists()
+
+
+def test_a_reset_in_the_style_of_gym_is_named():
+    with pytest.raises(rlharness.RunError, match="in OldReset, reset must return obs and an info dict"):
+        rlharness.train(env=OldReset)
+
+
+APP = """
+import gymnasium, hydra, rlharness, torch
+from hydra.core.hydra_config import HydraConfig
+
+class Slow(gymnasium.Wrapper):
+    def __init__(self):
+        super().__init__(gymnasium.make("CartPole-v1"))
+
+class Net(torch.nn.Linear):
+    def __init__(self, space):
+        super().__init__(space.shape[0], 4)
+
+@hydra.main(config_path=None, version_base=None)
+def main(config):
+    own = dict(env=Slow, agent=Net)
+    if config.first:
+        job = "total_steps=1", "algo.rollout_steps=8"
+        runs = [rlharness.train(*job, f"run_dir={name}", **own) for name in "ab"]
+        assert runs[0].result["fingerprint"] == runs[1].result["fingerprint"]
+    else:
+        assert rlharness.resume("a", "total_steps=100", **own).result["exact"]
+        assert rlharness.verify("a", **own)["same"]
+    assert HydraConfig.get().job.name == "app" and hydra.compose(overrides=["+mine=1"]).mine == 1
+
+main()
+"""
+
+
+def test_a_script_inside_its_own_hydra_app_trains_and_later_resumes_after_an_edit():
+    for first, text in ((True, APP), (False, "# edited\n" + APP)):
+        Path("app.py").write_text(text)
+        done = subprocess.run([sys.executable, "app.py", f"+first={first}"], capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
