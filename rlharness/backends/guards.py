@@ -89,12 +89,20 @@ def expect_agreement(
     eager: Mapping[str, Tensor], compiled: Mapping[str, Tensor], before: Mapping[str, Tensor]
 ) -> None:
     """Compare results and state. `before` holds the state from which both started."""
-    for name in eager:
-        wanted, got = (side[name].detach().double().nan_to_num(7e7, 8e8, -9e9) for side in (eager, compiled))
-        if name in before:
-            start = before[name].double().nan_to_num(7e7, 8e8, -9e9)
-            allowed = TOLERANCE * (wanted - start).norm() + 1e-6 * wanted.norm()
+    wanted, got, start = (
+        {name: tensor.detach().double().nan_to_num(7e7, 8e8, -9e9) for name, tensor in side.items()}
+        for side in (eager, compiled, before)
+    )
+    moved = {name: (wanted[name] - start[name]).norm() for name in start}
+    # A parameter without a gradient, such as a bias before batch norm, moves by rounding alone. So each is
+    # taken to have moved at least as far as the average one.
+    sizes = {name: start[name].numel() for name in start if isinstance(compiled[name], nn.Parameter)}
+    mean_square = sum(moved[name] ** 2 for name in sizes) / max(1, sum(sizes.values()))
+    moved |= {name: moved[name].clamp(min=(mean_square * size) ** 0.5) for name, size in sizes.items()}
+    for name, value in wanted.items():
+        if name in moved:
+            allowed = TOLERANCE * moved[name] + 1e-6 * value.norm()
         else:
-            allowed = TOLERANCE * wanted.norm() + 1e-4  # a loss may cancel to nearly nothing
-        if wanted.shape != got.shape or (wanted - got).norm() > allowed:
+            allowed = TOLERANCE * value.norm() + 1e-4  # a loss may cancel to nearly nothing
+        if value.shape != got[name].shape or (value - got[name]).norm() > allowed:
             raise RunError(f"the build disagrees with eager PyTorch on {name}")

@@ -55,7 +55,8 @@ class Layer(nn.Module):
         super().__init__()
         self.size, self.heads = size, heads
         self.norm = nn.LayerNorm(size)
-        self.query, self.key, self.value, self.out = (nn.Linear(size, size) for _ in range(4))
+        self.query, self.value, self.out = (nn.Linear(size, size) for _ in range(3))
+        self.key = nn.Linear(size, size, bias=False)  # the softmax would cancel a bias
         self.feed = nn.Sequential(
             nn.LayerNorm(size), nn.Linear(size, 2 * size), nn.ReLU(), nn.Linear(2 * size, size)
         )

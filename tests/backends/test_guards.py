@@ -96,3 +96,15 @@ def test_the_fast_tanh_is_close_and_bounded():
 def test_each_form_of_the_product_is_the_product(rows, inner, columns):
     left, right = torch.randn(inner, rows).T, torch.randn(inner, columns)
     torch.testing.assert_close(product(left, right), left @ right, atol=1e-4, rtol=1e-4)
+
+
+def test_a_parameter_without_a_gradient_may_differ_by_rounding_but_not_by_a_step():
+    before = {"weight": torch.zeros(9), "bias": torch.zeros(2)}
+    eager = {"weight": torch.full((9,), 1e-3), "bias": torch.full((2,), 1e-7)}
+
+    def built(bias):
+        return {"weight": nn.Parameter(eager["weight"]), "bias": nn.Parameter(torch.full((2,), bias))}
+
+    expect_agreement(eager, built(-1e-6), before)
+    with pytest.raises(RunError, match="disagrees with eager PyTorch on bias"):
+        expect_agreement(eager, built(1e-4), before)
