@@ -16,9 +16,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
-benchmark: .venv/installed .venv-peers/installed
+benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.predict
 	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.learning

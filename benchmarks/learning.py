@@ -1,50 +1,85 @@
-"""Scores of the presets, and of their ONNX files in Gymnasium's own environments."""
+"""Scores of the presets, and of their ONNX files in Gymnasium's own environments.
 
+`python -m benchmarks.learning [WORD ...]` runs the jobs whose overrides hold one of the words.
+"""
+
+import sys
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
+from typing import NamedTuple
 
 import gymnasium
+from gymnasium import spaces
 
-import rlharness  # first, because it turns off ONNX Runtime's telemetry
+import rlharness
+from benchmarks.consumer import Consumer
 from benchmarks.measure import table
 
-SEEDS = range(10)  # the presets were tuned on 1000 to 1039
-EPISODES = 100
+
+def blind_cartpole() -> gymnasium.Env:
+    positions = spaces.Box(-float("inf"), float("inf"), (2,))
+    return gymnasium.wrappers.TransformObservation(
+        gymnasium.make("CartPole-v1"), lambda obs: obs[::2], positions
+    )
+
+
+def minigrid() -> gymnasium.Env:
+    from minigrid.wrappers import ImgObsWrapper, RGBImgPartialObsWrapper
+
+    return ImgObsWrapper(RGBImgPartialObsWrapper(gymnasium.make("MiniGrid-Empty-Random-6x6-v0")))
+
+
+class Job(NamedTuple):
+    overrides: str
+    env: str | Callable[[], gymnasium.Env]
+    bar: float
+    seeds: int = 10  # from 0. The presets were tuned on seeds from 1000.
+    episodes: int = 100
+
+
 JOBS = [
-    ("algo=pg env=cartpole", "CartPole-v1", 475),
-    ("algo=ppo env=cartpole", "CartPole-v1", 475),
-    ("algo=ppo env=gym env.id=Acrobot-v1", "Acrobot-v1", -100),
-    ("algo=ppo env=pendulum", "Pendulum-v1", -250),
+    Job("algo=pg env=cartpole", "CartPole-v1", 475),
+    Job("algo=ppo env=cartpole", "CartPole-v1", 475),
+    Job("algo=ppo env=gym env.id=Acrobot-v1", "Acrobot-v1", -100),
+    Job("algo=ppo env=pendulum", "Pendulum-v1", -250),
+    *(
+        Job(f"algo=ppo env=cartpole_blind agent={it}", blind_cartpole, 475, 5)
+        for it in ("gru", "lstm", "transformer", "mlp")
+    ),
+    Job("algo=ppo env=minigrid agent=cnn", minigrid, 0.9, 5),
+    Job("algo=ppo env=taxi", "Taxi-v4", 7, 5, episodes=1000),
 ]
 
 
-def score_in_gymnasium(model: Path, env_id: str, episodes: int) -> float:
-    """As a consumer would drive the file: with ONNX Runtime alone."""
-    import onnxruntime
-
-    session, env, total = onnxruntime.InferenceSession(model), gymnasium.make(env_id), 0.0
-    for seed in range(episodes):
-        (obs, _), done = env.reset(seed=seed), False
+def score_in_gymnasium(file: Path, job: Job) -> float:
+    """One episode after another, through one model whose state only `is_first` resets."""
+    env = gymnasium.make(job.env) if isinstance(job.env, str) else job.env()
+    model, total = Consumer(file, env.action_space), 0.0
+    for seed in range(job.episodes):
+        (obs, info), is_first, done = env.reset(seed=seed), True, False
         while not done:
-            obs, reward, *flags, _ = env.step(session.run(["actions"], {"obs": obs[None]})[0][0])
-            total, done = total + float(reward), any(flags)
-    return total / episodes
+            obs, reward, *flags, info = env.step(model.act(obs, is_first, info.get("action_mask"), {}))
+            total, is_first, done = total + float(reward), False, any(flags)
+    return total / job.episodes
 
 
-def row(overrides: str, env_id: str, bar: int) -> list[str]:
+def row(job: Job) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
-        settings = [*overrides.split(), f"eval.episodes={EPISODES}"]
-        runs = [rlharness.train(*settings, f"seed={seed}", f"run_dir={folder}/{seed}") for seed in SEEDS]
-        exported = [score_in_gymnasium(run.dir / "export/policy.onnx", env_id, EPISODES) for run in runs]
+        train = partial(rlharness.train, *job.overrides.split(), f"eval.episodes={job.episodes}")
+        runs = [train(f"seed={seed}", f"run_dir={folder}/{seed}") for seed in range(job.seeds)]
+        exported = [score_in_gymnasium(run.dir / "export/policy.onnx", job) for run in runs]
+    digits = 2 if abs(job.bar) < 10 else 1
     scores = [
-        f"{mean(values):.1f}, {min(values):.1f}, {sum(value >= bar for value in values)}"
+        f"{mean(values):.{digits}f}, {min(values):.{digits}f}, {sum(it >= job.bar for it in values)} of {job.seeds}"
         for values in ([run.result["eval"]["mean"] for run in runs], exported)
     ]
     steps, seconds = (median(run.result[key] for run in runs) for key in ("steps", "train_seconds"))
-    return [f"`{overrides}`", f"{steps:,.0f}", f"{seconds:.1f}", str(bar), *scores]
+    return [f"`{job.overrides}`", f"{steps:,.0f}", f"{seconds:.1f}", str(job.bar), *scores]
 
 
 if __name__ == "__main__":
     heading = ["Preset", "Steps", "Seconds", "Bar", "Agent: mean, worst, seeds at the bar", "ONNX: the same"]
-    table(heading, (row(*job) for job in JOBS))
+    table(heading, (row(job) for job in JOBS if any(word in job.overrides for word in sys.argv[1:] or [""])))

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import rlharness
-from consumer import Consumer, named
+from benchmarks.consumer import Consumer, named
 from gym_toys import Toy
 from rlharness.backends.cpu import CPU
 from rlharness.core.registry import Registry

@@ -17,7 +17,8 @@ class Transformer(Memory):
         super().__init__()
         self.size, self.window = size, window
         self.embed = nn.Linear(inputs, size)
-        self.layers = nn.ModuleList(Layer(size, window, heads) for _ in range(layers))
+        # On the first layer's inputs, a norm would hide the size of a difference between two observations.
+        self.layers = nn.ModuleList(Layer(size, window, heads, index > 0) for index in range(layers))
 
     def initial_state(self, is_first: Tensor) -> Batch:
         past = self.window - 1
@@ -51,10 +52,10 @@ class Transformer(Memory):
 class Layer(nn.Module):
     """Written out, because `nn.MultiheadAttention` does not export."""
 
-    def __init__(self, size: int, window: int, heads: int) -> None:
+    def __init__(self, size: int, window: int, heads: int, normalize: bool) -> None:
         super().__init__()
         self.size, self.heads = size, heads
-        self.norm = nn.LayerNorm(size)
+        self.norm = nn.LayerNorm(size) if normalize else nn.Identity()
         self.query, self.value, self.out = (nn.Linear(size, size) for _ in range(3))
         self.key = nn.Linear(size, size, bias=False)  # the softmax would cancel a bias
         self.feed = nn.Sequential(

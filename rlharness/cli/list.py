@@ -17,7 +17,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print JSON")
     options = parser.parse_args(arguments)
 
-    from rlharness.config.schema import RunConfig
+    from rlharness.config.schema import CONF, RunConfig
     from rlharness.core.options import document
     from rlharness.core.registry import KINDS, Registry, kind_called
 
@@ -43,6 +43,10 @@ def main(arguments: Sequence[str]) -> int:
     else:
         heading = "{kind}={name}  ({package} {version})  {summary}"
         sections = [table(heading.format_map(plugin), plugin["options"]) for plugin in plugins]
+        if "env" in kinds:
+            sections.append(
+                "Named environments: " + ", ".join(sorted(it.stem for it in CONF.glob("env/*.yaml")))
+            )
         print(
             "\n\n".join(sections if options.kind else [*sections, table("Every run", document(RunConfig()))])
         )

@@ -17,15 +17,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from rlharness.config.overrides import Rewriter, quoted
-from rlharness.config.schema import Config, RunConfig, parse_config
+from rlharness.config.schema import CONF, Config, RunConfig, parse_config
 from rlharness.core import tree
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.options import to_plain
 from rlharness.core.registry import KINDS, Registry
-
-# A wheel holds conf/ inside the package, and a checkout beside it.
-PACKAGE = Path(__file__).resolve().parents[1]
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 
 
 def compose(

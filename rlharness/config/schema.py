@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -11,6 +12,10 @@ import yaml
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.options import document, option, parse, parse_value, to_plain
 from rlharness.core.registry import KINDS, Entry, Registry, kind_called
+
+# A wheel holds conf/ inside the package, and a checkout beside it.
+PACKAGE = Path(__file__).resolve().parents[1]
+CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 import rlharness
-from consumer import Consumer, named
+from benchmarks.consumer import Consumer, named
 from gym_toys import Toy
 from rlharness import InputError, RunError
 from rlharness.runs.folder import RunFolder
