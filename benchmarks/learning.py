@@ -73,7 +73,8 @@ def row(job: Job) -> list[str]:
         exported = [score_in_gymnasium(run.dir / "export/policy.onnx", job) for run in runs]
     digits = 2 if abs(job.bar) < 10 else 1
     scores = [
-        f"{mean(values):.{digits}f}, {min(values):.{digits}f}, {sum(it >= job.bar for it in values)} of {job.seeds}"
+        f"{mean(values):.{digits}f}, {min(values):.{digits}f}, "
+        f"{sum(it >= job.bar for it in values)} of {job.seeds}"
         for values in ([run.result["eval"]["mean"] for run in runs], exported)
     ]
     steps, seconds = (median(run.result[key] for run in runs) for key in ("steps", "train_seconds"))

@@ -157,8 +157,6 @@ class Toy(gymnasium.Env):
                 info, self.legal = {"action_mask": np.zeros(3)}, (np.ones(3),)
             case "long_mask":
                 info = {"action_mask": np.ones(4)}
-            case "fraction":
-                obs = 5.5
             case "outside":
                 obs = 8
             case "vector":

@@ -5,10 +5,10 @@ eagerly, and that subset compiled.
 """
 
 import itertools
-import json
 
 import numpy as np
 import pytest
+import torch
 
 import rlharness
 from benchmarks.consumer import Consumer, named
@@ -93,11 +93,11 @@ def test_trains_resumes_and_exports(cell):
     }
 
     # Resumed without the debug checks, which must change no bit either.
-    copy = rlharness.resume(crashed(run, "copy", RunFolder(run.dir).saved()[0]), "debug=false")
+    copy = rlharness.resume(crashed(run, "copy", first_step := RunFolder(run.dir).saved()[0]), "debug=false")
     assert (copy.result["fingerprint"], copy.result["exact"]) == (run.result["fingerprint"], True)
     assert (copy.dir / "export/policy.onnx").read_bytes() == (run.dir / "export/policy.onnx").read_bytes()
-    first = json.loads((run.dir / "fingerprints.jsonl").read_text().splitlines()[0])
-    assert first["weights"] != run.result["final_fingerprints"]["weights"] or name == "random"
+    early, late = (list(rlharness.load(run.dir, it).parameters()) for it in (first_step, "last"))
+    assert all(map(torch.equal, early, late)) == (name == "random")
 
     play_side_by_side(run, Toy(obs, action, mask), [info] * bool(info), same=name != "random")
 

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlharness.blocks import Activation, Encoder, History, Memory, mlp
-from rlharness.blocks.encoder import OwnEncoder
+from rlharness.blocks.own_encoder import OwnEncoder
 from rlharness.core import tree
 from rlharness.core.agent import Agent, AgentConfig
 from rlharness.core.environment import Task

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from rlharness.blocks import Gaussian
 from rlharness.core.agent import Agent, AgentConfig
 from rlharness.core.environment import Task
 from rlharness.core.head import Head
@@ -21,6 +22,11 @@ class Random(Agent):
 
     def __init__(self, config: AgentConfig, task: Task, head: Head) -> None:
         super().__init__(config, task, head.requires_grad_(False))
+        for part in head.modules():
+            if isinstance(
+                part, Gaussian
+            ):  # the mean is already uniform, and noise would pile up on the bounds
+                part.log_std.fill_(-7)
         self.idle = nn.Parameter(torch.zeros(()))  # optimisers need a parameter; its gradient is zero
 
     def initial_state(self, is_first: Tensor, info: Batch) -> Batch:

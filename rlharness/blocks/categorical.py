@@ -53,11 +53,14 @@ class Categorical(Head):
     def to_env(self, action: Tensor) -> Tensor:
         return action + self.start if self.start else action
 
+    def from_env(self, env_action: Tensor) -> Tensor:
+        return env_action - self.start
+
     def extra_outputs(self, params: Tensor) -> Batch:
         return {"probs": params.exp()}
 
     def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
-        probs, taken = params.exp(), env_action[..., None] - self.start == torch.arange(self.size)
+        probs, taken = params.exp(), self.from_env(env_action)[..., None] == torch.arange(self.size)
         return (taken & (probs >= probs.amax(-1, keepdim=True) - TIE)).any(-1)
 
 
@@ -107,10 +110,11 @@ class MultiCategorical(Head):
     def to_env(self, action: Tensor) -> Tensor:
         return (action + self.start).to(self.dtype).reshape(-1, *self.shape)
 
+    def from_env(self, env_action: Tensor) -> Tensor:
+        return env_action.reshape(-1, len(self.start)) - self.start
+
     def extra_outputs(self, params: Tensor) -> Batch:
         return {"probs": params.exp().flatten(1).index_select(1, self.place)}
 
     def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
-        return self.each.near_ties(params, env_action.reshape(len(params), -1) - self.start).view_as(
-            env_action
-        )
+        return self.each.near_ties(params, self.from_env(env_action)).view_as(env_action)

@@ -1,7 +1,7 @@
 """Turns any observation into one vector of features."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from rlharness.blocks.networks import convnet
 from rlharness.blocks.readers import Image, reader
 from rlharness.core import tree
-from rlharness.core.errors import InputError, describe
+from rlharness.core.errors import InputError
 from rlharness.core.spaces import Layout, Space
 from rlharness.core.tree import Tree
 
@@ -79,32 +79,3 @@ class Encoder(nn.Module):
         return (
             features[0].flatten(1) if len(features) == 1 else torch.cat([it.flatten(1) for it in features], 1)
         )
-
-
-class OwnEncoder(nn.Module):
-    """A user's network in the place of `Encoder`. `make` gets the space of what the network will get."""
-
-    def __init__(
-        self, space: Space, normalize: bool, frames: int, make: Callable[[Space], nn.Module]
-    ) -> None:
-        super().__init__()
-        self.preprocess = Preprocessor(space, normalize, frames)
-        self.network = make(given := self.preprocess.space)
-        name = type(self.network).__name__
-        if not isinstance(self.network, nn.Module):
-            raise InputError(f"the network must be a torch.nn.Module, not a {name}.")
-        if type(self.network).forward is nn.Module.forward:
-            raise InputError(f"{name} must define forward.")
-        try:
-            with torch.no_grad():
-                trial = self.network.eval()(Layout(given).zeros(2))
-        except Exception as error:
-            raise InputError(f"{name} fails on a batch of two from {given}. {describe(error)}") from error
-        if not (isinstance(trial, Tensor) and trial.shape[:1] == (2,) and trial.ndim == 2):
-            got = f"shape {list(trial.shape)}" if isinstance(trial, Tensor) else f"a {type(trial).__name__}"
-            raise InputError(f"{name} must return [batch, features], but gave {got} for a batch of two.")
-        self.network.train()
-        self.size = trial.shape[1]
-
-    def forward(self, obs: Tree) -> Tensor:
-        return self.network(tree.rebuild(self.preprocess.layout.tree, iter(self.preprocess(obs))))

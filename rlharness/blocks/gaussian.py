@@ -75,6 +75,9 @@ class Gaussian(Head):
         legal = clipped if self.dtype.is_floating_point else clipped.round().to(self.dtype)
         return legal.reshape(-1, *self.shape)
 
+    def from_env(self, env_action: Tensor) -> Tensor:
+        return (env_action.reshape(-1, self.size) - self.centre) / self.scale.clamp(min=1e-30)
+
     def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
         margin = 1e-5 * params.abs().clamp(min=1)
         return (self.to_env(params - margin) <= env_action) & (env_action <= self.to_env(params + margin))

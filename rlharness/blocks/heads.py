@@ -64,6 +64,9 @@ class Composite(Head):
     def to_env(self, action: Batch) -> Batch:
         return self.each("to_env", action)
 
+    def from_env(self, env_action: Batch) -> Batch:
+        return self.each("from_env", env_action)
+
     def extra_outputs(self, params: Batch) -> Batch:
         extras = tree.apply(lambda head, leaf: head.extra_outputs(leaf).get("probs"), self.heads, params)
         probs = {name: leaf for name, leaf in tree.named(extras).items() if leaf is not None}

@@ -106,5 +106,7 @@ def height_axis(space: Space) -> int | None:
         return None
     if len(shape) == 2:  # a grey image or a grid, but not a stack of vectors
         return 0 if min(shape) >= 5 and (space.dtype == np.uint8 or shape[0] == shape[1]) else None
-    # A pair such as 4 frames of 4 channels is square too, so a side of 4 or less does not count as one.
-    return max(axes, key=lambda axis: (shape[axis] == shape[axis + 1] > 4, shape[axis] * shape[axis + 1]))
+    least = 3 if len(shape) == 3 else 5  # 4 frames of 4 channels are square too
+    return max(
+        axes, key=lambda axis: (shape[axis] == shape[axis + 1] >= least, shape[axis] * shape[axis + 1])
+    )

@@ -42,7 +42,7 @@ class Agent(nn.Module, ABC):
         self.masks = masks.MaskLayout(task.action_space)
         obs, obeys = Layout(task.observation_space).tree, task.mask_actions and head.choices > 0
         self.mask_in_obs = obeys and isinstance(obs, dict) and masks.KEY in obs
-        self.takes_mask = obeys and task.has_action_mask and not self.mask_in_obs
+        self.takes_mask = obeys and task.has_action_mask
         if self.mask_in_obs:
             self.mask_sizes = [math.prod(leaf.shape) for leaf in self.masks.pieces(obs[masks.KEY])]
             if sum(self.mask_sizes) != head.choices:
@@ -79,10 +79,12 @@ class Agent(nn.Module, ABC):
 
     def legal(self, obs: Tree, action_mask: Tensor | None) -> Tensor | None:
         """The mask as [rows, head.choices], with all leading axes merged. None if there is none."""
-        if self.mask_in_obs:
-            pieces = zip(self.masks.pieces(obs[masks.KEY]), self.mask_sizes, strict=True)
-            return torch.cat([piece.reshape(-1, size).float() for piece, size in pieces], 1) != 0
-        return None if action_mask is None else action_mask.reshape(-1, self.head.choices)
+        legal = None if action_mask is None else action_mask.reshape(-1, self.head.choices)
+        if not self.mask_in_obs:
+            return legal
+        pieces = zip(self.masks.pieces(obs[masks.KEY]), self.mask_sizes, strict=True)
+        shown = torch.cat([piece.reshape(-1, size).float() for piece, size in pieces], 1) != 0
+        return shown if legal is None else shown & legal
 
     def distribution(self, features: Tree, legal: Tensor | None) -> Tree:
         outputs = self.respond(features)

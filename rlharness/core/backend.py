@@ -73,6 +73,7 @@ class Backend:
             # Deterministic mode would otherwise fill every fresh tensor with NaN first.
             attribute(torch.utils.deterministic, "fill_uninitialized_memory", False),
             attribute(torch.backends.cudnn, "benchmark", False),
+            attribute(torch.backends.cudnn, "allow_tf32", False),
         ]
         with ExitStack() as stack:
             for get, put, value in settings:

@@ -47,6 +47,10 @@ class Head(nn.Module, ABC):
     def to_env(self, action: Tree) -> Tree:
         """The action as a member of the environment's action space."""
 
+    def from_env(self, env_action: Tree) -> Tree:
+        """The inverse of `to_env`, but for its clipping and rounding."""
+        raise RunError(f"{type(self).__name__} must define from_env, to score recorded actions.")
+
     def uniform(self, params: Tree, noise: Tree) -> Tree:
         """Any legal action, with no preference."""
         raise RunError(f"{type(self).__name__} must define uniform, for info.epsilon.")

@@ -26,12 +26,16 @@ def spaces_of(example: Mapping[str, Any]) -> dict[str, Space]:
     return {key: spaces.Box(-np.inf, np.inf, np.shape(example[key])) for key in keys}
 
 
+def expect_known(values: Mapping[str, Any], declared: Mapping[str, Space]) -> None:
+    for key in values.keys() - declared.keys() - STEERING.keys():
+        raise InputError(f"the agent was not built for info.{key}. {suggest(key, [*declared, *STEERING])}")
+
+
 def info_rows(values: Mapping[str, Any], declared: Mapping[str, Space], rows: int) -> Batch:
     """What a user gave, as tensors. A value is for all the rows, or has one entry for each."""
+    expect_known(values, declared)
     known, tensors = {**declared, **STEERING}, {}
     for key, value in values.items():
-        if key not in known:
-            raise InputError(f"the agent was not built for info.{key}. {suggest(key, known)}")
         layout = Layout(known[key], f"info.{key}")
         (leaf,) = layout.leaves
         try:

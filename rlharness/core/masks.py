@@ -20,10 +20,12 @@ class MaskLayout:
 
     def array(self, mask: Any) -> np.ndarray:
         """One mask, given flat, or in tuples and dicts like those of the action space."""
-        flat = np.concatenate([*map(np.ravel, self.pieces(mask)), np.zeros(0, bool)]).astype(bool)
+        flat = np.concatenate([*map(np.ravel, self.pieces(mask)), np.zeros(0, bool)])
         if flat.size != self.size:
             raise RunError(self.misfit(flat.size))
-        return flat
+        if not (flat >= 0).all():
+            raise RunError(f"{KEY} must be 1 for a legal choice and 0 for another, not a value to add.")
+        return flat.astype(bool)
 
     def pieces(self, mask: Any) -> list[Any]:
         return in_order(mask, self.actions.tree)

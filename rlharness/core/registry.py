@@ -88,8 +88,8 @@ class Registry:
         if name == OWN:
             kind = key.removeprefix("eval.")
             return InputError(
-                f"{key}={OWN} stands for a class from a script or notebook. Give that class in Python, as in "
-                f"rlharness.resume(run, {kind}=MyClass)."
+                f"{key}={OWN} stands for a class from a script or notebook. Give it again in Python, as "
+                f"{kind}=MyClass. The run's manifest.json has its name, under plugins."
             )
         broken = "".join(f"\n{package} failed to load: {why}" for package, why in self.broken.items())
         return InputError(f"{key}={name} is not known. {suggest(name, choices, f'{key}=')}{broken}")

@@ -30,6 +30,8 @@ class Layout:
         self.space, self.name = space, name
         self.leaves: list[Leaf] = []
         self.tree = self._visit(space, ())
+        if len(tree.named(self.tree)) < len(self.leaves):
+            raise InputError(f"two parts of {name} have the same dotted name. Rename a key in {space}.")
 
     def _visit(self, space: Space, path: tuple[Any, ...]) -> Tree:
         if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -40,6 +42,8 @@ class Layout:
                 f"{dotted(self.name, *path)} is a {type(space).__name__} space, which has no fixed tensor "
                 "form. Drop or encode it with a Gymnasium wrapper."
             )
+        if 0 in (space.shape or ()):
+            raise InputError(f"{dotted(self.name, *path)} has the shape {space.shape}, which holds nothing.")
         self.leaves.append(Leaf(path, space, tensor_dtype(space)))
         return space
 
@@ -121,6 +125,12 @@ def action_dtype(space: Space) -> torch.dtype:
         return torch.int64
     dtype = np.dtype(space.dtype)
     return torch.from_numpy(np.zeros(0, dtype if dtype.kind == "i" else tensor_dtype(space))).dtype
+
+
+def in_dtype(actions: np.ndarray, space: Any) -> np.ndarray:
+    """A copy in the space's dtype. Narrow float64 bounds may have no float32 between them."""
+    copy = actions.astype(space.dtype)
+    return copy.clip(space.low, space.high) if copy.dtype == np.float64 else copy
 
 
 def choices(space: Space) -> tuple[np.ndarray, np.ndarray]:

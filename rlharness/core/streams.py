@@ -44,11 +44,13 @@ def seed_host_globals(seed: int) -> None:
 
 @contextmanager
 def preserved_globals() -> Iterator[None]:
-    """Afterwards, the generators that `seed_host_globals` sets are as they were."""
+    """Afterwards, the global generators are as they were."""
     python, numpy, cpu = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
     try:
         yield
     finally:
         random.setstate(python)
         np.random.set_state(numpy)
         torch.set_rng_state(cpu)
+        torch.cuda.set_rng_state_all(cuda)

@@ -11,7 +11,7 @@ from rlharness.core.sources import source_digests
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
 from rlharness.environments.gym_extras import Extras, InfoKeys
-from rlharness.environments.gym_layers import Env, is_stock, own_layers, time_limit
+from rlharness.environments.gym_layers import Env, is_stock, own_layers, time_limit, wrappers_of
 from rlharness.environments.gym_row import GymRow, Outcome, split_actions
 
 
@@ -74,9 +74,9 @@ class GymBlock:
             row.layout, row.actions, row.extras = self.forms
 
     def describe(self) -> Facts:
-        env, keeper = self.rows[0].env, self.rows[0].keeper
+        env = self.rows[0].env
         sources = source_digests([*self.origins, *map(type, own_layers(env))])
-        return Facts(self.forms, time_limit(env), keeper.above if keeper else (), sources, is_stock(env))
+        return Facts(self.forms, time_limit(env), wrappers_of(env), sources, is_stock(env))
 
     def reset(self) -> None:
         for index, row in enumerate(self.rows):

@@ -20,6 +20,7 @@ class InfoKeys(NamedTuple):
 class Extras(NamedTuple):
     info: Layout
     mask: masks.MaskLayout | None
+    obeys: bool  # whether a mask would apply, if there were one
 
     @classmethod
     def find(cls, first_info: Mapping[str, Any], keys: InfoKeys, action_space: Space) -> "Extras":
@@ -33,7 +34,8 @@ class Extras(NamedTuple):
                 )
         info = Layout(spaces.Dict(spaces_of({key: first_info[key] for key in keys.inputs})), "info")
         mask = masks.MaskLayout(action_space)
-        return cls(info, mask if keys.mask and masks.KEY in first_info and mask.size else None)
+        obeys = keys.mask and mask.size > 0
+        return cls(info, mask if obeys and masks.KEY in first_info else None, obeys)
 
     def forms(self) -> list[tuple[Any, tuple[int, ...]]]:
         """The dtype and shape of each array: those of the info, and last the mask."""
@@ -44,11 +46,13 @@ class Extras(NamedTuple):
         return [*self.info.arrays(info), *self.mask_in(info)]
 
     def at_step(self, info: Mapping[str, Any], before: list[np.ndarray]) -> list[np.ndarray]:
-        return [*before[: len(self.info.leaves)], *self.mask_in(info)]
+        mask = self.mask_in(info)
+        return [*before[:-1], *mask] if mask else before
 
     def mask_in(self, info: Mapping[str, Any]) -> list[np.ndarray]:
-        if self.mask is None:
-            return []
-        if masks.KEY not in info:
-            raise RunError(f"the info of its first reset had an {masks.KEY}, but a later one has none.")
-        return [self.mask.array(info[masks.KEY])]
+        if self.obeys and (masks.KEY in (info or ())) != bool(self.mask):
+            raise RunError(
+                f"{masks.KEY} must be in the info of every reset and step, or of none. To ignore it, set "
+                "env.mask_actions=false."
+            )
+        return [self.mask.array(info[masks.KEY])] if self.mask else []

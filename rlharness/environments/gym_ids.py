@@ -39,7 +39,8 @@ class Gym(GymBatch):
     def __init__(self, config: GymConfig, streams: Streams) -> None:
         if not config.id:
             raise InputError("env=gym needs env.id, as in env.id=Acrobot-v1.")
-        super().__init__(config, streams, config.id, named_modules(config.id), 4 if is_atari(config) else 1)
+        frames = 4 if is_atari(config) and "FrameStack" not in str(config.wrappers) else 1
+        super().__init__(config, streams, config.id, named_modules(config.id), frames)
 
     def make(self) -> Env:
         config = self.config

@@ -1,5 +1,6 @@
 """What can be told about a Gymnasium environment from its wrappers and its class."""
 
+import json
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -23,6 +24,13 @@ def own_layers(env: Env) -> list[Any]:
 
 def scorekeeper(env: Env) -> Scorekeeper | None:
     return next((layer for layer in layers(env) if isinstance(layer, Scorekeeper)), None)
+
+
+def wrappers_of(env: Env) -> tuple[str, ...]:
+    """As JSON, innermost first. Those that came with the environment have a name, but no arguments."""
+    keeper = scorekeeper(env)
+    own = [type(layer) for layer in own_layers(keeper or env) if isinstance(layer, gymnasium.Wrapper)]
+    return *(json.dumps({"name": it.__name__}) for it in reversed(own)), *(keeper.above if keeper else ())
 
 
 def time_limit(env: Env) -> int | None:

@@ -4,6 +4,7 @@ Pickles and the simulators' own snapshots miss state in MuJoCo, Box2D and Atari.
 """
 
 import hashlib
+import reprlib
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -11,8 +12,9 @@ from typing import Any, NamedTuple
 import gymnasium
 import numpy as np
 
+from rlharness.core import masks
 from rlharness.core.errors import RunError
-from rlharness.core.spaces import Layout
+from rlharness.core.spaces import Layout, in_dtype
 from rlharness.core.streams import Streams, preserved_globals, seed_host_globals
 from rlharness.environments.gym_extras import Extras
 from rlharness.environments.gym_layers import (
@@ -57,6 +59,12 @@ class GymRow:
             seed_host_globals(self.streams.seed("make"))
             self.env = self.make()
         self.keeper = scorekeeper(self.env)
+        # The method by which sb3-contrib asks for a mask.
+        has_method = self.env.has_wrapper_attr("action_masks")
+        self.action_masks = self.env.get_wrapper_attr("action_masks") if has_method else None
+
+    def with_mask(self, info: Any) -> Any:
+        return {masks.KEY: self.action_masks()} | info if callable(self.action_masks) else info
 
     def peek(self) -> dict[str, Any]:
         """The info of the first episode's reset. `start` then takes that reset over."""
@@ -88,7 +96,7 @@ class GymRow:
             raise RunError("reset must return obs and an info dict, as in Gymnasium.")
         if self.keeper:
             self.keeper.report()
-        return answer[0], answer[1]
+        return answer[0], self.with_mask(answer[1])
 
     def seed(self, purpose: str) -> int:
         """Small enough for `np.random.seed`, and for a simulator's signed integer."""
@@ -103,14 +111,14 @@ class GymRow:
         if len(answer) != 5:
             raise RunError("step must return obs, reward, terminated, truncated and info, as in Gymnasium.")
         obs, reward, terminated, truncated, info = answer
-        if (number := np.asarray(reward)).size != 1:
-            raise RunError(f"the reward must be one number, but has shape {number.shape}.")
+        if (number := np.asarray(reward)).size != 1 or number.dtype.kind not in "biuf":
+            raise RunError(f"the reward must be one number, not {reprlib.repr(reward)}.")
         reward = number.item()
         score, life_lost = self.keeper.report() if self.keeper else (reward, False)
         outcome = Outcome(reward, bool(terminated), bool(truncated), score, life_lost)
         self.running = not (terminated or truncated)
-        if self.running and self.extra:
-            self.extra = self.extras.at_step(info, self.extra)
+        if self.running:
+            self.extra = self.extras.at_step(self.with_mask(info), self.extra)
         if self.tapes:
             self.tapes[-1].actions.append(action)
             self.tapes[-1].digest.update(struct.pack("d??d?", *outcome))
@@ -167,7 +175,8 @@ class GymRow:
         if self.tapes[-1].digest.hexdigest() != tape["digest"]:
             raise RunError(
                 "an episode gave other results when it was replayed from the same seed and actions. Does it "
-                "read the clock, own an unseeded generator, or keep state across resets? To save such state, "
+                "lack super().reset(seed=seed), read the clock, own an unseeded generator, or keep state "
+                "across resets? To save such state, "
                 f"{' and '.join(without_hooks(self.env))} would need state_dict and load_state_dict."
             )
 
@@ -185,7 +194,7 @@ def split_actions(columns: Sequence[np.ndarray], actions: Layout) -> list[tuple[
     leaves = [
         column.tolist()
         if isinstance(leaf.space, gymnasium.spaces.Discrete)
-        else [np.array(action, leaf.space.dtype) for action in column]
+        else list(map(np.asarray, in_dtype(column, leaf.space)))
         for column, leaf in zip(columns, actions.leaves, strict=True)
     ]
     return list(zip(*leaves, strict=True))

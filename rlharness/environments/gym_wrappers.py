@@ -1,6 +1,7 @@
 """Wrappers that a config names, and those that Atari and MiniGrid need."""
 
 import importlib
+import inspect
 import json
 from collections.abc import Sequence
 from typing import Any
@@ -45,6 +46,19 @@ def expect_whole(env: Any) -> None:
     missing += [key for key in ("reset", "step") if getattr(inner, key) is getattr(gymnasium.Env, key)]
     if missing:
         raise InputError(f"{inner.__name__} must define {' and '.join(missing)}.")
+    takes = inspect.signature(env.unwrapped.reset).parameters.values()
+    if not any(it.name == "seed" or it.kind is it.VAR_KEYWORD for it in takes):
+        raise InputError(f"{inner.__name__} must define reset(self, *, seed=None, options=None).")
+    while isinstance(env, gymnasium.Wrapper):
+        expect_exportable(type(env))
+        env = env.env
+
+
+def expect_exportable(wrapper: Any) -> None:
+    if wrapper.__module__.startswith("gymnasium.") and (name := wrapper.__name__) in REPLACED:
+        raise InputError(
+            f"{name} would be missing from the model files. Use {REPLACED[name]}, which is on by default."
+        )
 
 
 def atari(frame_skip: int, max_episode_steps: int | None) -> list[Spec]:
@@ -103,10 +117,7 @@ def find_wrapper(name: str) -> Any:
     if not is_wrapper(found):
         known = [key for key, value in vars(module).items() if is_wrapper(value)]
         raise InputError(f"{name} in env.wrappers is no Gymnasium wrapper. {suggest(word, known)}")
-    if found.__module__.startswith("gymnasium.") and word in REPLACED:
-        raise InputError(
-            f"{word} would be missing from the model files. Use {REPLACED[word]}, which is on by default."
-        )
+    expect_exportable(found)
     return found
 
 

@@ -16,7 +16,7 @@ from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.info import steering_noise
 from rlharness.core.modules import registered
-from rlharness.core.spaces import Layout
+from rlharness.core.spaces import Layout, in_dtype
 from rlharness.core.streams import Streams, preserved_globals
 from rlharness.core.tree import Batch, Tree
 from rlharness.export.formats import FORMATS
@@ -26,7 +26,7 @@ from rlharness.interactive.pilot import Pilot
 from rlharness.interactive.rehearsal import rehearse
 from rlharness.interactive.runtime import Runtime, as_arrays, as_tensors
 from rlharness.runs import fingerprints, state
-from rlharness.runs.weights import Weights, assign, weights_of
+from rlharness.runs.weights import Weights, assign, is_extra, weights_of
 from rlharness.training.player import explore
 
 File = str | PathLike[str]
@@ -40,6 +40,7 @@ class LiveAgent:
 
     def __init__(self, algorithm: Algorithm, algo: str, streams: Streams) -> None:
         self.module, self.head, self.task = algorithm.agent, algorithm.agent.head, algorithm.agent.task
+        self.observation_space, self.action_space = self.task.observation_space, self.task.action_space
         self._algorithm, self._algo = algorithm, algo
         self._device = next(iter(registered(algorithm).values()), torch.zeros(())).device
         self._pilot = Pilot(self.module, self._device, streams)
@@ -95,9 +96,11 @@ class LiveAgent:
 
     def replay(self, batch: Batch | Sequence[Mapping[str, Any]]) -> Tree:
         """The head's [time, batch] params, with gradients, over a rollout or a list of trajectories."""
-        return trajectories.replay(
-            self.module, batch if isinstance(batch, dict) else trajectories.pad(batch), self._device
-        )
+        return trajectories.replay(self.module, trajectories.padded(batch), self._device)
+
+    def log_prob(self, batch: Batch | Sequence[Mapping[str, Any]]) -> torch.Tensor:
+        """By `replay`, the [time, batch] log-probability of each `env_action`. It is zero in the padding."""
+        return trajectories.log_prob(self.module, trajectories.padded(batch), self._device)
 
     @property
     def training(self) -> bool:
@@ -119,9 +122,12 @@ class LiveAgent:
             with torch.no_grad():
                 self.module.update_normalizers(rollout)
 
-    def get_weights(self, part: str | None = None) -> dict[str, np.ndarray]:
+    def get_weights(self, part: str | None = None) -> dict[str, Any]:
         """Copies of the parameters and statistics, by name. `part` is a submodule, such as "encoder"."""
-        return {name: fingerprints.array(it).copy() for name, it in weights_of(self.module, part).items()}
+        live = weights_of(self.module, part)
+        return copy.deepcopy(
+            {name: it if is_extra(name) else fingerprints.array(it) for name, it in live.items()}
+        )
 
     def set_weights(self, weights: Mapping[str, Any], part: str | None = None) -> None:
         assign(self.module, weights, part, "the given weights")
@@ -142,9 +148,11 @@ class LiveAgent:
         """Write and check a .onnx or .pt file, or both into a folder. Returns the files."""
         target = Path(path).expanduser()
         files = {it: target for it in FORMATS.values() if Path(it.file).suffix == target.suffix}
+        if not files and target.suffix[1:2].isalpha() and not target.is_dir():
+            raise InputError(f"{path} must end in .onnx or .pt, or be a folder.")
         files = files or {it: target / it.file for it in FORMATS.values()}
         origin = {"algo": self._algo, "env": self.task.name}
-        origin["weights"] = fingerprints.digest("", weights_of(self.module).values())[:32]
+        origin["weights"] = fingerprints.digest("", registered(self.module).values())[:32]
         with preserved_globals():
             agent = copy.deepcopy(self.module).cpu().eval()
             sample = rehearse(agent)
@@ -159,7 +167,7 @@ class LiveAgent:
 
 
 def member(actions: np.ndarray, space: Any, is_single: bool) -> Any:
-    actions = actions.astype(space.dtype)
+    actions = in_dtype(actions, space)
     if not is_single:
         return actions
     return actions[0] if isinstance(space, spaces.Discrete) else actions[0, ...]

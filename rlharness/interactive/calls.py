@@ -1,13 +1,16 @@
 """The commands, for Python. Each takes classes of your own as `env=`, `agent=` and `algo=`."""
 
 import signal
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from rlharness.cli.progress import Progress
 from rlharness.config.compose import compose
 from rlharness.config.schema import Config
-from rlharness.core.errors import RunError
+from rlharness.core.errors import InputError, RunError
 from rlharness.core.streams import Streams
 from rlharness.interactive.agent import LiveAgent
 from rlharness.interactive.own import choosing, registry_with
@@ -22,9 +25,11 @@ Folder = str | PathLike[str]
 Checkpoint = Literal["last", "best"] | int
 
 
-def train(*overrides: str, **own: Any) -> Run:
+def train(*overrides: str, progress: bool = False, **own: Any) -> Run:
     """Train as the command line would. Raises InputError for bad input, and RunError if the run fails."""
-    return finished(start(composed(overrides, own), overrides))
+    config = composed(overrides, own)
+    with watching(progress) as toward:
+        return finished(start(config, overrides, toward(config.run.total_steps)))
 
 
 def build(*overrides: str, info: dict[str, Any] | None = None, **own: Any) -> Parts:
@@ -32,14 +37,16 @@ def build(*overrides: str, info: dict[str, Any] | None = None, **own: Any) -> Pa
     return Parts(composed(overrides, own), info or {})
 
 
-def resume(run: Folder, *overrides: str, inexact: bool = False, **own: Any) -> Run:
+def resume(run: Folder, *overrides: str, inexact: bool = False, progress: bool = False, **own: Any) -> Run:
     """Go on with a run, or extend it with "total_steps=N". Raises as `train` does."""
-    return finished(resume_run(located(run), registry_with(own), overrides, inexact, unwatched))
+    with watching(progress) as toward:
+        return finished(resume_run(located(run), registry_with(own), overrides, inexact, toward))
 
 
-def verify(run: Folder, steps: int | None = None, **own: Any) -> dict[str, Any]:
+def verify(run: Folder, steps: int | None = None, progress: bool = False, **own: Any) -> dict[str, Any]:
     """Train a run again. The report's "same" is the verdict."""
-    return verify_run(located(run), registry_with(own), steps, unwatched)
+    with watching(progress) as toward:
+        return verify_run(located(run), registry_with(own), steps, toward)
 
 
 def evaluate(
@@ -50,6 +57,10 @@ def evaluate(
 
 def load(run: Folder, checkpoint: Checkpoint = "last", **own: Any) -> LiveAgent:
     """A run's agent, on the CPU and in eval mode. The environment is not needed."""
+    if located(run).is_file():
+        raise InputError(
+            f"{run} is no run folder. For a file of weights, use rlharness.build(...).agent.restore."
+        )
     config, algorithm = load_algorithm(located(run), registry_with(own), checkpoint)
     return LiveAgent(algorithm, config.algo.name, Streams(config.run.seed, "sample")).eval()
 
@@ -70,5 +81,10 @@ def finished(run: Run) -> Run:
     return run
 
 
-def unwatched(total_steps: int) -> Watcher:
-    return lambda line: None
+@contextmanager
+def watching(progress: bool) -> Iterator[Callable[[int], Watcher]]:
+    if progress:
+        with closing(Progress()) as shown:
+            yield shown.toward
+    else:
+        yield lambda total_steps: lambda line: None

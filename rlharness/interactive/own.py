@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import inspect
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_type_hints
@@ -12,7 +13,7 @@ from gymnasium.wrappers import TimeLimit
 from torch import nn
 
 from rlharness.agents.network import Network, NetworkConfig
-from rlharness.blocks.encoder import OwnEncoder
+from rlharness.blocks.own_encoder import OwnEncoder
 from rlharness.core.errors import InputError, describe, suggest
 from rlharness.core.hooks import Plugin
 from rlharness.core.options import option
@@ -43,7 +44,8 @@ def registry_with(own: Mapping[str, Any]) -> Registry:
 def choosing(own: Mapping[str, Any], overrides: Sequence[str]) -> list[str]:
     for override in overrides:
         if (kind := str(override).partition("=")[0]) in own:
-            raise InputError(f'{kind} is given twice: as "{override}", and as {name_of(own[kind])}.')
+            hint = " For learned memory of your own, inherit from rlharness.Agent." * (kind == "agent")
+            raise InputError(f'{kind} is given twice: as "{override}", and as {name_of(own[kind])}.{hint}')
     return [f"{kind}={OWN}" for kind in own]
 
 
@@ -56,15 +58,13 @@ def plugin_for(kind: str, given: Any) -> Plugin:
 def config_of(cls: Any, fallback: type) -> type:
     """The dataclass that `__init__` annotates its `config` with."""
     hint: Any = get_type_hints(cls.__init__).get("config")
-    return next(
-        it
-        for it in (hint, fallback, dataclasses.make_dataclass("NoOptions", []))
-        if dataclasses.is_dataclass(it)
-    )
+    if dataclasses.is_dataclass(hint):
+        return hint  # type: ignore[return-value]
+    return fallback if dataclasses.is_dataclass(fallback) else dataclasses.make_dataclass("NoOptions", [])
 
 
 def environment_plugin(factory: Callable[..., Env]) -> Plugin:
-    name = name_of(factory)
+    name, made = name_of(factory), weakref.WeakValueDictionary[int, Env]()
 
     class OwnEnvironment(GymBatch):
         def __init__(self, config: GymBatchConfig, streams: Streams) -> None:
@@ -77,6 +77,11 @@ def environment_plugin(factory: Callable[..., Env]) -> Plugin:
             except Exception as error:
                 raise InputError(f"{name} could not be made. {describe(error)}") from error
             gym_wrappers.expect_whole(env)
+            if id(env.unwrapped) in made:
+                raise InputError(
+                    f"{name} returned the same environment twice. Each call must make a new one."
+                )
+            made[id(env.unwrapped)] = env.unwrapped
             env = TimeLimit(env, config.max_episode_steps) if config.max_episode_steps else env
             return gym_wrappers.wrap(env, gym_wrappers.parse_specs(config.wrappers), counts_lives=False)
 
@@ -91,29 +96,26 @@ class OwnNetworkConfig(NetworkConfig):
 
 
 def network_plugin(given: Any) -> Plugin:
-    def make(space: Space) -> nn.Module:
-        if isinstance(given, nn.Module):
-            return copy.deepcopy(given).cpu()
-        parameters = list(inspect.signature(given).parameters.values())
-        wants_space = parameters and parameters[0].default is parameters[0].empty
-        try:
-            return (
-                given(space)
-                if wants_space and parameters[0].kind <= parameters[0].POSITIONAL_OR_KEYWORD
-                else given()
-            )
-        except Exception as error:
-            raise InputError(
-                f"{name_of(given)} must take the observation space, or no argument. {describe(error)}"
-            ) from error
-
     class OwnAgent(Network):
         compiles = getattr(unwrapped(given), "compiles", False)
 
         def new_encoder(self, space: Space, frames: int) -> OwnEncoder:
-            return OwnEncoder(space, self.config.normalize_obs, frames, make)
+            return OwnEncoder(space, self.config.normalize_obs, frames, functools.partial(network, given))
 
     return Plugin(OWN, OwnNetworkConfig, OwnAgent)
+
+
+def network(given: Any, space: Space) -> Any:
+    """Always a copy, because a function may return the same module each time."""
+    if not isinstance(given, nn.Module):
+        first = next(iter(inspect.signature(given).parameters.values()), None)
+        wants_space = first and first.default is first.empty and first.kind <= first.POSITIONAL_OR_KEYWORD
+        try:
+            given = given(space) if wants_space else given()
+        except Exception as error:
+            why = f"It is called with {'the observation space' if wants_space else 'no argument'}"
+            raise InputError(f"{name_of(given)} could not be made. {why}. {describe(error)}") from error
+    return copy.deepcopy(given).cpu() if isinstance(given, nn.Module) else given
 
 
 def unwrapped(given: Any) -> Any:
@@ -121,13 +123,11 @@ def unwrapped(given: Any) -> Any:
 
 
 def origins(given: Any) -> tuple[Any, ...]:
-    """The user's classes and functions, without torch's and Python's own."""
+    """The user's classes and functions, without torch's own."""
     given = unwrapped(given)
-    if isinstance(given, nn.Module):
-        found = list(map(type, given.modules()))
-    else:
-        found = [given if hasattr(given, "__name__") else type(given)]
-    return tuple(it for it in found if it.__module__.partition(".")[0] != "torch")
+    is_built = isinstance(given, nn.Module)
+    found = map(type, given.modules()) if is_built else [given if hasattr(given, "__name__") else type(given)]
+    return *[given] * is_built, *(it for it in found if it.__module__.partition(".")[0] != "torch")
 
 
 def name_of(given: Any) -> str:

@@ -1,14 +1,19 @@
 """The components of a config, for a loop that its user writes."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from types import MethodType
 from typing import Any, Self
 
 import numpy as np
+import torch
 
 from rlharness.config.schema import Config
+from rlharness.core import tree
+from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError
 from rlharness.core.info import info_rows, spaces_of
 from rlharness.core.streams import Streams, preserved_globals
@@ -18,6 +23,7 @@ from rlharness.interactive.vector import Vector
 from rlharness.runs import state
 from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
 from rlharness.training.experiment import initial_weights
+from rlharness.training.trainer import Trainer
 
 
 class Parts:
@@ -27,7 +33,7 @@ class Parts:
         if config.backend.options.compile is True:
             raise InputError("a loop of your own runs eagerly. Leave out backend.compile=true.")
         self._config = config = config.with_options("backend", compile=False)
-        self._backend, seed, rows = build_backend(config), config.run.seed, config.env.options.num_envs
+        self._backend, seed = build_backend(config), config.run.seed
         # To tell a key's shape from the number of rows, a new key has one entry for each.
         declared = spaces_of({key: value[0] if np.ndim(value) else value for key, value in info.items()})
         with preserved_globals(), self._backend.activated():
@@ -39,7 +45,8 @@ class Parts:
         self.eval_env = Vector(
             partial(build_environment, config.eval_env), Streams(seed, "eval env"), eval_task
         )
-        self._rows, self._closed = rows, False
+        self._closed = False
+        self.algorithm.learn = MethodType(as_in_a_run(self._trainer), self.algorithm)  # type: ignore[method-assign]
         try:
             if info:
                 self.reset(info)
@@ -53,9 +60,11 @@ class Parts:
         return self._trainer.steps
 
     def reset(self, info: Mapping[str, Any] | None = None) -> None:
-        """Begin new episodes for `collect`. From now on they get `info`: one value, or one for each row."""
+        """Begin new episodes for `collect`. A value of `info` holds until it is given again."""
+        trainer = self._trainer
         with self._working():
-            self._trainer.begin_episodes(info_rows(info or {}, self.agent.task.info_space, self._rows))
+            new = info_rows(info or {}, self.agent.task.info_space, trainer.actor.env.task.num_envs)
+            trainer.begin_episodes(trainer.actor.player.given | new)
 
     def collect(self) -> Batch:
         """A [time, batch] rollout, of the kind that the algorithm plans for. Schedules move on too."""
@@ -102,3 +111,22 @@ class Parts:
         finally:
             for module, mode in modes.items():
                 module.training = mode
+
+
+def as_in_a_run(trainer: Trainer) -> Callable[[Algorithm, Batch], Batch]:
+    """An algorithm's `learn`, with the backend's settings, seeded generators and the debug checks."""
+    updates = itertools.count()
+
+    def learn(algorithm: Algorithm, batch: Batch) -> Batch:
+        with preserved_globals(), trainer.backend.activated():
+            trainer.streams.seed_globals("own update", next(updates))
+            trainer.inspector.given(batch)
+            try:
+                metrics = type(algorithm).learn(algorithm, batch)
+            except KeyError as error:
+                error.add_note("parts.prepare(rollout) gives a batch with all that learn needs.")
+                raise
+            trainer.inspector.learned(tree.apply(torch.as_tensor, metrics), algorithm)
+        return metrics
+
+    return learn

@@ -10,9 +10,9 @@ import torch
 from rlharness.core import masks, tree
 from rlharness.core.agent import Agent
 from rlharness.core.errors import InputError, RunError
-from rlharness.core.info import info_rows
+from rlharness.core.info import expect_known, info_rows
 from rlharness.core.spaces import Layout
-from rlharness.core.streams import Streams, preserved_globals, seed_host_globals
+from rlharness.core.streams import Streams, preserved_globals
 from rlharness.core.tree import Batch
 from rlharness.interactive.runtime import as_arrays, as_tensors
 
@@ -30,13 +30,15 @@ class Pilot:
         self.draws = Counter[str]()
 
     def forget(self, info: Mapping[str, Any]) -> None:
+        expect_known(info, self.agent.task.info_space)
         self.given, self.rows = dict(info), 0
+        self.waiting: list[tuple[Any, dict[str, Any]]] = []  # restarts that came before the first step
         self.kept: Batch = {}  # state, is_first and info, once the number of rows is known
 
     def restart(self, which: Any, info: Mapping[str, Any]) -> None:
         """Begin new episodes in some rows, given by flags or by indices."""
         if not self.rows:
-            self.forget(self.given | dict(info))
+            self.waiting.append((which, dict(info)))
             return
         index, flags = np.asarray(which), np.zeros(self.rows, bool)
         try:
@@ -64,12 +66,14 @@ class Pilot:
             "start", lambda: self.agent.initial_state(*as_tensors(start, self.device).values())
         )
         self.kept, self.rows, self.going_on = start | {"state": as_arrays(state)}, rows, np.zeros(rows, bool)
+        while self.waiting:
+            self.restart(*self.waiting.pop(0))
 
     def seeded(self, purpose: str, function: Callable[[], Any]) -> Any:
         """Call code that may draw from the global generators, with those on a stream of their own."""
         self.draws[purpose] += 1
         with preserved_globals():
-            seed_host_globals(self.streams.seed(purpose, self.draws[purpose]))
+            self.streams.seed_globals(purpose, self.draws[purpose])
             return function()
 
     def inputs(self, obs: Any, action_mask: Any) -> tuple[Batch, bool]:
@@ -77,15 +81,23 @@ class Pilot:
         try:
             arrays, is_single = self.arrays(obs)
             seen, rows = {"obs": tree.rebuild(self.obs.tree, iter(arrays))}, len(arrays[0])
-            if self.agent.mask_in_obs:
-                pieces = self.agent.masks.pieces(seen["obs"][masks.KEY])
-                self.agent.masks.expect_a_choice(np.hstack([it.reshape(rows, -1) for it in pieces]))
-            elif action_mask is not None and self.agent.head.choices:
+            if isinstance(action_mask, bool):
+                raise RunError(
+                    "the second argument is an action mask. predict is greedy, and sample explores."
+                )
+            if action_mask is not None and self.agent.head.choices:
                 seen[masks.KEY] = self.mask([action_mask] if is_single else action_mask, rows)
             elif self.agent.takes_mask:
                 raise RunError(f'the agent was trained with masks. Give {masks.KEY}=info["{masks.KEY}"].')
+            legal = seen.get(masks.KEY)
+            if self.agent.mask_in_obs:
+                given = as_tensors(seen, torch.device("cpu"))
+                legal = as_arrays(self.agent.legal(given["obs"], given.get(masks.KEY)))
+            if legal is not None:
+                self.agent.masks.expect_a_choice(legal)
         except RunError as error:
-            raise InputError(str(error)) from None
+            is_pair = isinstance(obs, tuple) and len(obs) == 2 and isinstance(obs[1], dict)
+            raise InputError(f"{error}{' Is it the (obs, info) pair of reset?' * is_pair}") from None
         if rows != self.rows:
             self.begin(rows)
         return seen | self.kept, is_single
@@ -112,9 +124,7 @@ class Pilot:
     def mask(self, given: Any, rows: int) -> np.ndarray:
         if isinstance(given, Mapping) or not hasattr(given, "__len__") or len(given) != rows:
             raise RunError(f"{masks.KEY} must hold one mask for each of the {rows} observations.")
-        legal = np.array([self.agent.masks.array(one) for one in given])
-        self.agent.masks.expect_a_choice(legal)
-        return legal
+        return np.array([self.agent.masks.array(one) for one in given])
 
     def advance(self, next_state: Batch) -> None:
         if next_state:  # in the order of the first state, because a graph takes its inputs by position

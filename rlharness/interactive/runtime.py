@@ -3,7 +3,8 @@
 import io
 import logging
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -56,6 +57,9 @@ class Runtime:
             graph = self.graphs[key] = Graph(self.agent, self.eagerly)
         return graph(seen)
 
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"graphs": {}}  # a copy has other memory to bind
+
     def eagerly(self, seen: Batch) -> Batch:
         with torch.no_grad():
             return as_arrays(decide(self.agent, as_tensors(seen, self.device)))
@@ -66,8 +70,8 @@ class Graph:
 
     def __init__(self, agent: Agent, eagerly: Callable[[Batch], Batch]) -> None:
         self.agent, self.eagerly, self.watch = agent, eagerly, AttributeWatch(agent)
-        stored = agent.state_dict(prefix="agent.", keep_vars=True)
-        self.weights = {name: value for name, value in stored.items() if isinstance(value, Tensor)}
+        named = [*agent.named_parameters("agent"), *agent.named_buffers("agent")]
+        self.weights: dict[str, Tensor] = dict(named)
         self.addresses = list(map(Tensor.data_ptr, self.weights.values()))
         self.hooks = [
             it for module in agent.modules() for it in (module._forward_hooks, module._forward_pre_hooks)
@@ -131,7 +135,7 @@ def traced(agent: Agent, seen: Batch) -> bytes:
     # Two rows, because a tracer takes a batch axis of one to be fixed.
     example = tuple(torch.from_numpy(leaf[[0, -1]]) for leaf in tree.leaves(seen))
     names, buffer = [f"in{index}" for index in range(len(example))], io.BytesIO()
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"), all_persistent(agent):
         torch.onnx.export(
             Flat(agent, seen),
             example,
@@ -145,3 +149,16 @@ def traced(agent: Agent, seen: Batch) -> bytes:
             keep_initializers_as_inputs=True,
         )
     return buffer.getvalue()
+
+
+@contextmanager
+def all_persistent(agent: Agent) -> Iterator[None]:
+    """The tracer makes a constant of any buffer that is not in the state_dict."""
+    left_out = {module: module._non_persistent_buffers_set for module in agent.modules()}
+    for module in left_out:
+        module._non_persistent_buffers_set = set()
+    try:
+        yield
+    finally:
+        for module, names in left_out.items():
+            module._non_persistent_buffers_set = names

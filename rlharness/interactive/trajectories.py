@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from rlharness.core import masks, tree
 from rlharness.core.agent import Agent
-from rlharness.core.errors import InputError, describe
+from rlharness.core.errors import InputError, RunError, describe
 from rlharness.core.spaces import Layout
 from rlharness.core.tree import Batch, Tree
 
@@ -24,13 +24,20 @@ def pad(trajectories: Sequence[Mapping[str, Any]]) -> Batch:
     try:
         trees = [tensors(trajectory) for trajectory in trajectories]
         for one in trees:
-            (steps,) = {len(leaf) for leaf in tree.leaves(one)}
+            lengths = {name: len(leaf) if leaf.ndim else 0 for name, leaf in tree.named(one).items()}
+            if len(set(lengths.values())) != 1:
+                raise ValueError(f"one has the lengths {lengths}")
+            steps = max(lengths.values())
             one.setdefault("valid", torch.ones(steps, dtype=torch.bool, device=tree.leaves(one)[0].device))
         return tree.join(trees, pad_sequence)
     except (LookupError, TypeError, ValueError, RuntimeError, AttributeError) as error:
         raise InputError(
-            f"pad needs dicts with the same keys, each with values of one length. {describe(error)}"
+            f"pad needs dicts with the same keys, whose values have one item a step. {describe(error)}"
         ) from error
+
+
+def padded(batch: Batch | Sequence[Mapping[str, Any]]) -> Batch:
+    return batch if isinstance(batch, dict) else pad(batch)
 
 
 def tensors(value: Any) -> Tree:
@@ -52,10 +59,9 @@ def replay(agent: Agent, batch: Batch, device: torch.device) -> Tree:
     needed = ["obs", *[masks.KEY] * agent.takes_mask, *["info"] * bool(agent.task.info_space)]
     if missing := [key for key in needed if key not in batch]:
         raise InputError(f"replay needs {missing[0]} at each step.")
-    batch = tree.apply(lambda leaf: leaf.to(device), tensors(batch))
-    shape = tree.leaves(batch["obs"])[0].shape[:2]
-    valid = batch.get("valid", torch.ones(shape, dtype=torch.bool, device=device))
-    starts = (torch.arange(shape[0], device=device) == 0)[:, None].expand(shape)
+    batch, valid = on_device(batch, device)
+    starts = torch.zeros_like(valid)
+    starts[0] = True
     inputs = {
         "obs": fitted(Layout(agent.task.observation_space), batch["obs"], valid),
         "info": fitted(Layout(spaces.Dict(agent.task.info_space), "info"), batch.get("info", {}), valid),
@@ -65,7 +71,36 @@ def replay(agent: Agent, batch: Batch, device: torch.device) -> Tree:
         inputs[masks.KEY] = batch[masks.KEY] != 0
     initial = agent.initial_state(starts[0], tree.first(inputs["info"]))
     inputs["state"] = batch.get("state") or tree.apply(lambda leaf: leaf[None], initial)
-    return tree.apply(lambda leaf: blanked(leaf, valid), agent.unroll(inputs))
+    if initial:
+        return tree.apply(lambda leaf: blanked(leaf, valid), agent.unroll(inputs))
+    params = tree.first(agent.unroll(tree.apply(lambda leaf: leaf[valid][None], inputs)))
+    return tree.apply(lambda leaf: spread(leaf, valid), params)
+
+
+def log_prob(agent: Agent, batch: Batch, device: torch.device) -> Tensor:
+    """Of each `env_action`, and zero where `valid` is false."""
+    if "env_action" not in batch:
+        raise InputError("log_prob needs env_action at each step: the action as env.step takes it.")
+    params, layout = replay(agent, batch, device), Layout(agent.task.action_space, "env_action")
+    batch, valid = on_device(batch, device)
+    actions = tree.apply(lambda leaf: leaf[valid], fitted(layout, batch["env_action"], valid))
+    try:
+        for tensor, leaf in zip(tree.leaves(actions), layout.leaves, strict=True):
+            layout.expect_encodable(tensor.numpy(force=True), leaf)
+    except RunError as error:
+        raise InputError(str(error)) from None
+    params = tree.apply(lambda leaf: leaf[valid], params)
+    return spread(agent.head.log_prob(params, agent.head.from_env(actions)), valid)
+
+
+def on_device(batch: Batch, device: torch.device) -> tuple[Batch, Tensor]:
+    batch = tree.apply(lambda leaf: leaf.to(device), tensors(batch))
+    everywhere = torch.ones(tree.leaves(batch["obs"])[0].shape[:2], dtype=torch.bool, device=device)
+    return batch, batch.get("valid", everywhere)
+
+
+def spread(rows: Tensor, valid: Tensor) -> Tensor:
+    return rows.new_zeros(*valid.shape, *rows.shape[1:]).index_put((valid,), rows)
 
 
 def fitted(layout: Layout, values: Tree, valid: Tensor) -> Tree:
@@ -74,7 +109,10 @@ def fitted(layout: Layout, values: Tree, valid: Tensor) -> Tree:
     for name, like in wanted.items():
         if name not in given or given[name].shape != valid.shape + like.shape[1:]:
             found = f"has shape {list(given[name].shape)}" if name in given else "is missing"
-            raise InputError(f"{name} {found}, but replay needs {list(valid.shape + like.shape[1:])}.")
+            shape = ", ".join(["time", "batch", *map(str, like.shape[1:])])
+            raise InputError(
+                f"{name} {found}, but must be [{shape}]. Give trajectories as a list, or pad them."
+            )
     return tree.rebuild(
         layout.tree, (blanked(given[name].to(like.dtype), valid) for name, like in wanted.items())
     )

@@ -48,7 +48,10 @@ class Vector(VectorEnv[Any, Any, Any]):
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if self.batch is None:
             raise InputError("call reset before step.")
-        action = self.actions.tensors(self.actions.arrays(actions, (self.num_envs,)))
+        arrays = self.actions.arrays(actions, (self.num_envs,))
+        for array, leaf in zip(arrays, self.actions.leaves, strict=True):
+            self.actions.expect_encodable(array, leaf)
+        action = self.actions.tensors(arrays)
         with preserved_globals():
             outcome = self.batch.step(action, self.noise(self.batch))
         reward, terminated, truncated = (

@@ -1,5 +1,6 @@
 """An agent's weights by name, and moving them between files and live modules."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,16 +10,21 @@ from torch import Tensor, nn
 
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import DamagedError, InputError, suggest
-from rlharness.core.modules import registered
 from rlharness.runs import checkpoints, state
 from rlharness.runs.folder import RunFolder
 
 
 class Weights(NamedTuple):
-    """An algorithm's tensors, those of its agent among them. `source` is for messages."""
+    """An algorithm's tensors and extra state, those of its agent among them. `source` is for messages."""
 
-    tensors: dict[str, Tensor]
+    tensors: dict[str, Any]
     source: str
+
+    @classmethod
+    def of(cls, algorithm: Algorithm) -> "Weights":
+        """A copy of all that `start_from` takes."""
+        agent = {f"agent.{name}": value for name, value in weights_of(algorithm.agent).items()}
+        return cls(copy.deepcopy(dict(algorithm.named_parameters()) | agent), "the run")
 
     @classmethod
     def read(cls, path: Path) -> "Weights":
@@ -32,21 +38,27 @@ class Weights(NamedTuple):
         try:
             saved = state.below(checkpoints.load(file, torch.device("cpu")), "algorithm")
         except DamagedError as error:
-            raise InputError(
-                f"{error} Weights come from a run folder, a checkpoint or agent.save."
-            ) from error
-        return cls({name: value for name, value in saved.items() if isinstance(value, Tensor)}, str(path))
+            kinds = "a whole checkpoint nor a file from agent.save"
+            raise InputError(f"{file} is neither {kinds}. {error.__cause__ or error}") from error
+        kept = {name: it for name, it in saved.items() if isinstance(it, Tensor) or is_extra(name)}
+        return cls(kept, str(path))
 
     def write(self, path: Path) -> None:
         checkpoints.save({f"algorithm.{name}": tensor for name, tensor in self.tensors.items()}, path)
 
 
-def weights_of(agent: nn.Module, part: str | None = None) -> dict[str, Tensor]:
-    """The live parameters and statistics. What follows from the spaces, such as bounds, is left out."""
+def is_extra(name: str) -> bool:
+    return name.endswith(state.EXTRA)
+
+
+def weights_of(agent: nn.Module, part: str | None = None) -> dict[str, Any]:
+    """The live parameters, statistics and extra state. What follows from the spaces is left out."""
     if part is not None and part not in dict(agent.named_modules()).keys() - {""}:
         raise InputError(f"the agent has no part {part}. {suggest(part, dict(agent.named_children()))}")
     stored = agent.state_dict().keys()
-    return within({name: it for name, it in registered(agent).items() if name in stored}, part)
+    return within(
+        {name: it for name, it in state.capture(agent).items() if name in stored or is_extra(name)}, part
+    )
 
 
 def within(tensors: Mapping[str, Any], part: str | None) -> dict[str, Any]:
@@ -55,18 +67,24 @@ def within(tensors: Mapping[str, Any], part: str | None) -> dict[str, Any]:
 
 def assign(agent: nn.Module, given: Mapping[str, Any], part: str | None, source: str) -> None:
     """Copy in all the weights of the agent or of a part. On a mismatch nothing is changed."""
-    live = weights_of(agent, part)
-    values = {name: torch.as_tensor(it) for name, it in within(given, part).items()}
-    for name, tensor in live.items():
-        if name in values and values[name].shape != tensor.shape:
-            saved, built = list(values[name].shape), list(tensor.shape)
+    live, given = weights_of(agent, part), within(given, part)
+    tensors = {name: torch.as_tensor(given[name]) for name in live if name in given and not is_extra(name)}
+    for name, tensor in tensors.items():
+        if tensor.shape != live[name].shape:
+            saved, built = list(tensor.shape), list(live[name].shape)
             raise InputError(f"{name} has shape {saved} in {source}, but {built} in the agent.")
-    if missing := live.keys() - values.keys():
-        raise InputError(f"{source} has no {min(missing)}, of shape {list(live[min(missing)].shape)}.")
-    if unknown := values.keys() - state.capture(agent).keys():
+        if tensor.isnan().any():
+            raise InputError(f"{name} holds a NaN in {source}.")
+    if missing := live.keys() - given.keys():
+        parts = {name.partition(".")[0] for name in given}
+        hint = f" It holds only the part {min(parts)!r}." if len(parts) == 1 and part is None else ""
+        raise InputError(f"{source} has no {min(missing)}, which the agent needs.{hint}")
+    if unknown := given.keys() - state.capture(agent).keys():
         raise InputError(f"{source} has {min(unknown)}, which the agent does not.")
-    for name, tensor in live.items():
-        tensor.detach().copy_(values[name])
+    for name, tensor in tensors.items():
+        live[name].detach().copy_(tensor)
+    for name in filter(is_extra, live):
+        agent.get_submodule(name.rpartition(".")[0]).set_extra_state(copy.deepcopy(given[name]))
 
 
 def start_from(algorithm: Algorithm, weights: Weights) -> None:

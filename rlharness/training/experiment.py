@@ -10,6 +10,7 @@ from rlharness.config.schema import Config
 from rlharness.config.settle import settle
 from rlharness.core.backend import Backend
 from rlharness.core.errors import ReplayError
+from rlharness.core.registry import OWN
 from rlharness.core.streams import preserved_globals
 from rlharness.export.publish import export
 from rlharness.runs import checkpoints, state
@@ -26,6 +27,8 @@ class Experiment:
     def __init__(self, config: Config, backend: Backend, mode: str, initial: Weights | None) -> None:
         self.config, self.backend, self.initial = config, backend, initial
         self.trainer = build_trainer(config, backend, initial)
+        if config.agent.name == OWN:  # it may have come with weights that the seed does not give
+            self.initial = Weights.of(self.trainer.algorithm)
         self.task = self.trainer.actor.env.task
         self.title = (
             f"{config.algo.name} for {self.task.name}, seed {config.run.seed}, on {backend.device} ({mode})"
@@ -89,6 +92,6 @@ class Experiment:
 
 def initial_weights(config: Config, stored: RunFolder | None = None) -> Weights | None:
     """A stored run has its own copy, so it does not depend on the run that it started from."""
-    if config.run.init_from is None:
-        return None
-    return Weights.read(stored.initial if stored else Path(config.run.init_from))
+    if stored and (config.run.init_from is not None or config.agent.name == OWN):
+        return Weights.read(stored.initial)
+    return None if config.run.init_from is None else Weights.read(Path(config.run.init_from))

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlharness.core import masks, tree
@@ -12,8 +11,8 @@ from rlharness.core.agent import Agent
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Task
 from rlharness.core.errors import RunError
-from rlharness.core.modules import registered
 from rlharness.core.spaces import Layout, action_dtype
+from rlharness.core.streams import preserved_globals
 from rlharness.core.tree import Batch, Tree
 
 FLAGS = ("is_first", "terminated", "truncated", "valid", "life_lost")
@@ -24,6 +23,8 @@ OWNERS |= dict.fromkeys(("params", "state", "next_state"), "agent")  # all else 
 class Inspector:
     """Trusts every component."""
 
+    def attach(self, agent: Agent) -> None: ...
+
     def step(self, values: Batch) -> None: ...
 
     def agent(self, params: Tree, state: Batch, next_state: Batch) -> None: ...
@@ -32,31 +33,39 @@ class Inspector:
 
     def prepared(self, data: Batch, shape: Sequence[int]) -> None: ...
 
+    def given(self, batch: Batch) -> None: ...
+
     def learned(self, metrics: Batch, algorithm: nn.Module) -> None: ...
 
 
 class Strict(Inspector):
     def __init__(self, names: Mapping[str, str], task: Task, backend: Backend) -> None:
         """`names` holds the plugin of each kind."""
-        self.names, self.backend, self.rows = names, backend, task.num_envs
-        actions = Layout(task.action_space, "env_action")
-        self.layouts = {key: Layout(task.observation_space, key) for key in ("obs", "next_obs")} | {
-            "env_action": actions
-        }
-        self.examples = {key: Layout(space).zeros(self.rows) for key, space in self.declared(task).items()}
-        self.examples["env_action"] = tree.apply(
-            lambda space: torch.zeros(self.rows, *space.shape, dtype=action_dtype(space)), actions.tree
-        )
+        self.names = {kind: f"{kind}={name}" for kind, name in names.items()} | {"loop": "your loop"}
+        self.backend, self.rows = backend, task.num_envs
+        self.layouts = {key: Layout(task.observation_space, key) for key in ("obs", "next_obs")}
+        self.layouts["env_action"] = actions = Layout(task.action_space, "env_action")
 
-    @staticmethod
-    def declared(task: Task) -> dict[str, Any]:
-        mask = spaces.Box(0, 1, (masks.MaskLayout(task.action_space).size,), bool)  # type: ignore[arg-type]
-        return (
-            dict.fromkeys(("obs", "next_obs"), task.observation_space)
-            | dict.fromkeys(("reward", "score"), spaces.Box(0, 1, ()))
-            | dict.fromkeys(FLAGS, spaces.Box(0, 1, (), bool))  # type: ignore[arg-type]
-            | {masks.KEY: mask}
-        )
+        def example(dtype: torch.dtype, *shape: int) -> Tensor:
+            return torch.zeros(self.rows, *shape, dtype=dtype)
+
+        self.examples = {
+            **dict.fromkeys(("obs", "next_obs"), self.layouts["obs"].zeros(self.rows)),
+            **dict.fromkeys(("reward", "score"), example(torch.float32)),
+            **dict.fromkeys(FLAGS, example(torch.bool)),
+            masks.KEY: example(torch.bool, masks.MaskLayout(task.action_space).size),
+            "env_action": tree.apply(lambda space: example(action_dtype(space), *space.shape), actions.tree),
+        }
+
+    def attach(self, agent: Agent) -> None:
+        """Look at the agent's outputs while it learns, when the algorithm is the one that calls it."""
+
+        def look(head: nn.Module, outputs: tuple[Tensor]) -> None:
+            if head.training:
+                self.check_weights(agent)
+                self.check("agent", "output in train mode", outputs[0], ())
+
+        agent.head.register_forward_pre_hook(look)
 
     def step(self, values: Batch) -> None:
         for key, value in values.items():
@@ -73,50 +82,60 @@ class Strict(Inspector):
         if self.backend.config.compile:  # native code has run none of the checks above
             for step in tree.unbind(rollout):
                 self.step(step)
-        with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        with torch.no_grad(), preserved_globals():
             again = tree.named(agent.unroll(rollout), "params")
         for name, recorded in tree.named(rollout["params"], "params").items():
             if not torch.allclose(again[name], recorded, rtol=1e-3, atol=1e-3):
-                raise self.fault("agent", name, "differs between collection and unroll")
+                raise self.fault("agent", f"{name} differs between collection and unroll.")
 
     def prepared(self, data: Batch, shape: Sequence[int]) -> None:
         self.check("algo", "prepare", data, shape)
 
+    def given(self, batch: Batch) -> None:
+        self.check("loop", "batch", batch | {"state": {}}, batch["valid"].shape)
+
     def learned(self, metrics: Batch, algorithm: nn.Module) -> None:
-        self.check("algo", "learn", tree.apply(lambda leaf: leaf.to(self.backend.device), metrics), ())
-        self.check(
-            "algo", "weights", {key: it for key, it in registered(algorithm).items() if it.requires_grad}, ()
-        )
+        self.check_finite("algo", tree.named(metrics, "learn"))
+        self.check_weights(algorithm)
+
+    def check_weights(self, module: nn.Module) -> None:
+        self.check_finite("algo", {f"update of {name}": it for name, it in module.named_parameters()})
 
     def check(self, kind: str, key: str, value: Tree, lead: Sequence[int], example: Tree = None) -> None:
+        """`lead` is the leading shape, and any `example` has the structure, shapes and dtypes."""
         given, wanted = tree.named(value, key), tree.named(example, key)
         if example is not None and given.keys() != wanted.keys():
-            raise self.fault(kind, key, f"has the parts {sorted(given)}, not {sorted(wanted)}")
+            raise self.fault(kind, f"{key} has the parts {sorted(given)}, not {sorted(wanted)}.")
         for name, leaf in given.items():
-            like = wanted.get(name)
-            if not isinstance(leaf, Tensor):
-                raise self.fault(kind, name, f"is a {type(leaf).__name__}, not a tensor")
-            if leaf.device != self.backend.device:
-                raise self.fault(kind, name, f"is on {leaf.device}, not on {self.backend.device}")
-            if leaf.shape[: len(lead)] != tuple(lead) or (like is not None and leaf.shape != like.shape):
-                shape = [*lead, "..."] if like is None else like.shape
-                raise self.fault(
-                    kind, name, f"has shape {list(leaf.shape)}, not [{', '.join(map(str, shape))}]"
-                )
-            dtype = (
-                like.dtype if like is not None else torch.float32 if leaf.is_floating_point() else leaf.dtype
-            )
-            if leaf.dtype != dtype and key not in ("learn", "weights"):
-                raise self.fault(kind, name, f"is {leaf.dtype}, not {dtype}")
-            if not self.backend.building and not leaf.isfinite().all():
-                raise self.fault(kind, name, "is NaN or infinite")
+            if what := self.misfit(leaf, lead, wanted.get(name)):
+                raise self.fault(kind, f"{name} {what}.")
+        self.check_finite(kind, given)
+
+    def misfit(self, leaf: Any, lead: Sequence[int], like: Tensor | None) -> str | None:
+        if not isinstance(leaf, Tensor):
+            return f"is a {type(leaf).__name__}, not a tensor"
+        if leaf.device != self.backend.device:
+            return f"is on {leaf.device}, not on {self.backend.device}"
+        if like is None:
+            fits, shape = leaf.shape[: len(lead)] == tuple(lead), [*lead, "..."]
+            dtype = torch.float32 if leaf.is_floating_point() else leaf.dtype
+        else:
+            fits, shape, dtype = leaf.shape == like.shape, list(like.shape), like.dtype
+        if not fits:
+            return f"has shape {list(leaf.shape)}, not [{', '.join(map(str, shape))}]"
+        return None if leaf.dtype == dtype else f"is {leaf.dtype}, not {dtype}"
+
+    def check_finite(self, kind: str, tensors: Mapping[str, Tensor]) -> None:
+        for name, tensor in tensors.items():
+            if not (self.backend.building or tensor.isfinite().all()):
+                raise self.fault(kind, f"{name} is NaN or infinite.")
 
     def check_values(self, kind: str, layout: Layout, value: Tree) -> None:
         try:
             for tensor, leaf in zip(layout.ordered(value), layout.leaves, strict=True):
                 layout.expect_encodable(tensor.numpy(force=True), leaf)
         except RunError as error:
-            raise RunError(f"{kind}={self.names[kind]} is at fault: its {error}") from None
+            raise self.fault(kind, str(error)) from None
 
-    def fault(self, kind: str, name: str, what: str) -> RunError:
-        return RunError(f"{kind}={self.names[kind]} is at fault: its {name} {what}.")
+    def fault(self, kind: str, what: str) -> RunError:
+        return RunError(f"{self.names[kind]} is at fault: its {what}")

@@ -5,13 +5,11 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from rlharness.core import tree
 from rlharness.core.algorithm import Plan
 from rlharness.core.tree import Batch, Tree
 
-PADDING = -1
 GROUP_BYTES = 2**24
 
 
@@ -21,7 +19,8 @@ def minibatches(
     """Groups of minibatches, as [minibatch, time, batch, ...], that cover each epoch's valid rows once.
 
     The rollout is cut into sequences of `span` steps, or of one without a state, and those are shuffled.
-    `state` is kept for their first step only. What is added to fill the shape has `valid` false.
+    `state` is kept for their first step only. What is added to fill the shape has `valid` false. It
+    repeats real rows, so that batch norm sees the same statistics, and its index is negative: ~row.
     """
     steps, rows = data["valid"].shape
     length = min(span, max_steps, plan.minibatch_size) if data["state"] else 1
@@ -32,17 +31,18 @@ def minibatches(
     flat = tree.flatten(data)
     minibatch_bytes = length * size * sum(leaf.nbytes for leaf in tree.leaves(data)) // (steps * rows)
     for group in index.split(max(1, GROUP_BYTES // minibatch_bytes)):
-        batch = {key: gather(flat[key], group[:, :1] if key == "state" else group) for key in flat}
-        yield batch | {"valid": batch["valid"] & (group != PADDING)}
+        source = torch.maximum(group, ~group).contiguous()
+        batch = {key: gather(flat[key], source[:, :1] if key == "state" else source) for key in flat}
+        yield batch | {"valid": batch["valid"] & (group >= 0)}
 
 
 def cut(valid: Tensor, length: int) -> Tensor:
     """The [count, length] indices of the sequences that hold a valid step."""
     if length == 1:
         return valid.flatten().nonzero()
-    columns = torch.arange(valid.numel(), device=valid.device).view(valid.shape).T
-    sequences = pad(columns, (0, -len(valid) % length), value=PADDING).reshape(-1, length)
-    return sequences[(valid.flatten()[sequences] & (sequences != PADDING)).any(1)]
+    index = torch.arange(valid.numel(), device=valid.device).view(valid.shape)
+    sequences = filled(index, len(valid) + -len(valid) % length).T.reshape(-1, length)
+    return sequences[(valid.flatten()[sequences] & (sequences >= 0)).any(1)]
 
 
 def deal(sequences: Tensor, size: int, generator: torch.Generator) -> Tensor:
@@ -50,13 +50,15 @@ def deal(sequences: Tensor, size: int, generator: torch.Generator) -> Tensor:
     count = len(sequences)
     hands = math.ceil(count / size)
     shuffled = sequences.index_select(0, torch.randperm(count, generator=generator, device=generator.device))
-    return (
-        pad(shuffled, (0, 0, 0, hands * size - count), value=PADDING).view(size, hands, -1).permute(1, 2, 0)
-    )
+    return filled(shuffled, hands * size).view(size, hands, -1).permute(1, 2, 0)
+
+
+def filled(index: Tensor, length: int) -> Tensor:
+    if length == len(index):
+        return index
+    again = index[torch.arange(length - len(index), device=index.device) % len(index)]
+    return torch.cat([index, torch.minimum(again, ~again)])
 
 
 def gather(flat: Tree, index: Tensor) -> Tree:
-    if not tree.leaves(flat):
-        return flat
-    rows = index.flatten().clamp(min=0)
-    return tree.unflatten(tree.apply(lambda leaf: leaf.index_select(0, rows), flat), index.shape)
+    return tree.apply(lambda leaf: leaf.index_select(0, index.flatten()).unflatten(0, index.shape), flat)

@@ -110,7 +110,7 @@ def restore(
         obstacle = str(error)
     if obstacle and not inexact:
         raise RunError(
-            f"{obstacle}\nAdd --inexact to go on from new episodes. The run is then marked inexact."
+            f"{obstacle}\nAdd --inexact (inexact=True) to go on from new episodes, and be marked inexact."
         )
     if obstacle:
         experiment.trainer.begin_episodes()

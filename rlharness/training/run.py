@@ -28,6 +28,9 @@ class Run:
     dir: Path
     result: dict[str, Any]
 
+    def __fspath__(self) -> str:
+        return str(self.dir)
+
 
 def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: None) -> Run:
     """Bad input raises InputError before anything is written. What fails later is told in the result."""

@@ -1,5 +1,6 @@
 """Works on a stored run, which may come from a stranger."""
 
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,12 +10,15 @@ from rlharness.config.schema import Config, parse_config
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError
 from rlharness.core.registry import Registry
+from rlharness.core.sources import source_digests
 from rlharness.core.streams import preserved_globals
 from rlharness.runs import checkpoints, record, state
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.shelf import Shelf
 from rlharness.runs.task import read_task
 from rlharness.training.assembly import build_algorithm, build_evaluator, cpu
+
+log = logging.getLogger(__name__)
 
 
 def stored_config(folder: RunFolder, registry: Registry) -> Config:
@@ -38,6 +42,7 @@ def evaluate_run(
     folder = RunFolder.open(path)
     config = stored_config(folder, registry).with_episodes(episodes)
     step = choose_step(folder, config, which)
+    warn_of_other_classes(folder, config)
     with preserved_globals():
         evaluator = build_evaluator(config, read_task(folder))
         return evaluator.evaluate(algorithm_state(folder, step)).score | {"step": step}
@@ -52,10 +57,19 @@ def load_algorithm(
     if isinstance(values.get("eval"), dict):
         values["eval"].pop("env", None)
     config = parse_config(values | {"env": {"name": "gym"}}, registry)
+    warn_of_other_classes(folder, config)
     with preserved_globals(), cpu(config).activated():
         algorithm = build_algorithm(config, read_task(folder))
     state.restore(algorithm, algorithm_state(folder, choose_step(folder, config, which)))
     return config, algorithm
+
+
+def warn_of_other_classes(folder: RunFolder, config: Config) -> None:
+    """Weights fit any network with the same shapes, so a changed one would otherwise pass unnoticed."""
+    now = source_digests([origin for choice in config.choices.values() for origin in choice.entry.origins])
+    then = record.read_manifest(folder)["source"]
+    if changed := [name for name in now if now[name] != then.get(name)]:
+        log.warning("warning: %s was not trained with this %s.", folder.path, " and ".join(changed))
 
 
 def algorithm_state(folder: RunFolder, step: int) -> state.State:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from torch import nn
 
 from rlharness.core import tree
@@ -11,6 +12,7 @@ from rlharness.core.algorithm import Algorithm, Episodes
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Environment
 from rlharness.core.errors import InputError, RunError
+from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.runs.fingerprints import Fingerprinter, array
@@ -45,7 +47,8 @@ class Trainer(nn.Module):
         self.iteration = self.steps = 0
 
         self.backend, self.streams, self.schedule_steps = backend, streams, schedule_steps
-        self.inspector = inspector
+        self.inspector, self.layout = inspector, Layout(task.observation_space, "the environment's obs")
+        inspector.attach(algorithm.agent)
         self.plan = algorithm.plan(algorithm.config)
         self.episodic = isinstance(self.plan, Episodes)
         self.max_steps = (task.time_limit or 0) if isinstance(self.plan, Episodes) else self.plan.steps
@@ -73,6 +76,9 @@ class Trainer(nn.Module):
         rollout = self.collect()
         seen = tree.apply(array, picked(rollout, RECORDED))  # NumPy is quicker on small data
         expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
+        for column, leaf in zip(self.layout.ordered(seen["obs"]), self.layout.leaves, strict=True):
+            if not isinstance(leaf.space, spaces.Box):
+                self.layout.expect_encodable(column[seen["valid"]], leaf)
         learned = self.update(rollout)
         expect_finite(learned, "the algorithm's")
 

@@ -93,6 +93,11 @@ def test_the_random_agents_greedy_actions_are_uniform_and_independent():
         np.testing.assert_allclose(np.bincount(pairs.ravel()) / pairs.size, 1 / 9, atol=0.012)
 
 
+def test_the_random_agent_explores_a_box_evenly():
+    torque = parts_of("agent=random", "env=pendulum").collect()["env_action"]
+    np.testing.assert_allclose(torque.histc(4, -2, 2) / torque.numel(), 0.25, atol=0.04)
+
+
 def test_the_default_agent_convolves_images_and_cnn_insists_on_one():
     weights = parts_of(TOY, "env.kwargs.obs=camera").agent.get_weights()
     assert [it.shape for it in tree.leaves(weights) if it.ndim == 4] == [

@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlharness import InputError
-from rlharness.config.compose import CONF
 from rlharness.config.overrides import expand
-from rlharness.config.schema import parse_config
+from rlharness.config.schema import CONF, parse_config
 from rlharness.config.settle import settle
 from support import config_of, finished, registry_with_toys
 

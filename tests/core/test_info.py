@@ -43,7 +43,8 @@ def test_a_goal_that_a_loop_gives_reaches_the_network_row_by_row():
     goals = np.eye(2)
     with parts_of("agent=gru", "env.num_envs=2", "algo.rollout_steps=40", info={"goal": goals}) as parts:
         assert (parts.collect()["info"]["goal"].numpy() == goals).all()
-        parts.reset({"goal": goals[1], "greedy": True})
+        parts.reset({"goal": goals[1]})
+        parts.reset({"greedy": True})
         rollout = parts.collect()
         assert (rollout["info"]["goal"].numpy() == goals[1]).all()
         assert torch.equal(rollout["action"], rollout["params"].argmax(-1))
@@ -57,6 +58,9 @@ def test_a_goal_that_a_loop_gives_reaches_the_network_row_by_row():
         agent.reset([0], {"goal": goals[1]})
         assert (before[0] != before[1]).all()
         np.testing.assert_allclose(agent.probabilities(obs), before[[1, 1]], atol=1e-7)
+        agent.reset(info={"goal": goals[1]})
+        agent.reset([0], {"goal": goals[0]})
+        np.testing.assert_allclose(agent.probabilities(obs), before, atol=1e-7)
 
 
 @pytest.mark.parametrize(

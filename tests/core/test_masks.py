@@ -3,6 +3,7 @@ import pytest
 from gymnasium import spaces
 
 import rlharness
+from gym_toys import Toy
 from rlharness import InputError, RunError
 from rlharness.core.masks import MaskLayout
 from support import TINY_PPO, TOY, finished, parts_of, run_of
@@ -33,7 +34,7 @@ def test_each_part_needs_a_legal_choice():
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("no_mask", "a later one has none"),
+        ("no_mask", "every reset and step"),
         ("long_mask", "has 4 entries.*3 choices"),
         ("empty_mask", "no legal action"),
     ],
@@ -65,3 +66,34 @@ def test_predict_needs_the_mask_that_training_had_and_obeys_it():
             agent.predict(3, np.zeros(6))
         rollout = parts.collect()
         assert rollout["action_mask"].gather(2, rollout["action"][..., None]).all()
+
+
+class Asked(Toy):
+    """Gives its mask as sb3-contrib expects."""
+
+    def show(self):
+        return super().show()[0], {}
+
+    def action_masks(self):
+        return np.concatenate(self.legal)
+
+
+class Twice(Toy):
+    """Its observation allows everything, and only its info has the real mask."""
+
+    def show(self):
+        obs, _ = super().show()
+        return obs | {"action_mask": np.ones(3)}, {"action_mask": obs["action_mask"]}
+
+
+@pytest.mark.parametrize(("env", "place"), [(Asked, "info"), (Twice, "obs")])
+def test_a_method_and_a_second_mask_are_obeyed(env, place):
+    run = rlharness.train(*TINY_PPO, f"env.kwargs.mask={place}", env=env)
+    assert rlharness.load(run).module.takes_mask
+
+
+def test_a_mask_that_comes_late_or_is_meant_to_be_added_is_refused():
+    with pytest.raises(RunError, match="every reset and step"):
+        rlharness.train(*TINY_PPO, TOY, "env.kwargs.fault=long_mask")
+    with pytest.raises(RunError, match="not a value to add"):
+        MaskLayout(spaces.Discrete(2)).array([-np.inf, 0])

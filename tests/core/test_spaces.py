@@ -7,7 +7,7 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rlharness import RunError, Task
+from rlharness import InputError, RunError, Task
 from rlharness.blocks import Encoder, policy_head
 from rlharness.blocks.readers import Image, height_axis
 from rlharness.core import tree
@@ -26,6 +26,7 @@ leaves = st.one_of(
     st.builds(spaces.Box, st.sampled_from([-np.inf, -2]), st.sampled_from([np.inf, 7]), shapes),
     st.builds(spaces.Box, st.just(-np.inf), st.just(np.inf), shapes, st.sampled_from([np.int8, np.int64])),
     st.just(spaces.MultiDiscrete([[2, 1], [3, 4]], np.int8, start=[[-1, 5], [0, 1]])),
+    st.just(spaces.Box(0.1, 0.1, (1,), np.float64)),
     st.just(spaces.Box(np.array([-np.inf, 0.1]), np.array([-3, 0.3]), dtype=np.float64)),
 )
 any_space = st.recursive(
@@ -78,6 +79,8 @@ def test_any_space_survives_json(space):
         ((4, 84, 84), (4, 84, 84)),
         ((7, 7, 20), (20, 7, 7)),
         ((3, 3, 2), (2, 3, 3)),
+        ((16, 4, 4), (16, 4, 4)),
+        ((4, 4, 16), (16, 4, 4)),
         ((3, 48, 64), (3, 48, 64)),
         ((4, 48, 64, 3), (12, 48, 64)),
         ((4, 3, 48, 64), (12, 48, 64)),
@@ -111,3 +114,18 @@ def test_an_image_reads_the_same_with_channels_first_or_last():
 def test_an_observation_that_its_space_cannot_hold_is_named(obs, cause):
     with pytest.raises(RunError, match=cause):
         Layout(spaces.Dict(a=spaces.Box(0, 255, (), np.uint8))).arrays(obs)
+
+
+@pytest.mark.parametrize(
+    ("space", "cause"),
+    [
+        (spaces.Dict(a=spaces.Box(0, 1, (0,))), "holds nothing"),
+        (
+            spaces.Dict({"a.b": spaces.Discrete(2), "a": spaces.Dict(b=spaces.Discrete(2))}),
+            "same dotted name",
+        ),
+    ],
+)
+def test_a_space_that_no_model_file_could_take_is_refused(space, cause):
+    with pytest.raises(InputError, match=cause):
+        Layout(space)

@@ -199,6 +199,8 @@ def test_export_writes_checked_files_and_leaves_the_agent_trainable():
     with parts_of(TOY, "env.kwargs={obs:camera,action:nested,mask:info}", "agent=lstm") as parts:
         agent = parts.agent
     assert agent.export("models") == [Path("models/policy.onnx"), Path("models/policy.pt")]
+    with pytest.raises(InputError, match=r"must end in \.onnx or \.pt"):
+        agent.export("model.pth")
     assert agent.training
     assert all(it.requires_grad for it in agent.parameters())
     (file,), (obs, info) = agent.export("one.onnx"), env.reset(seed=0)

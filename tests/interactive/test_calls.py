@@ -27,7 +27,12 @@ def test_an_environment_that_a_script_registers_trains_resumes_verifies_and_eval
 
 
 def test_a_wrapper_that_keeps_the_hooks_from_serving_is_named(registered):
-    with pytest.raises(rlharness.RunError, match="state, NormalizeObservation would need state_dict"):
+    with pytest.raises(rlharness.RunError, match="state, Wrapper would need state_dict"):
+        rlharness.train(*TINY_PPO, registered(gymnasium.Wrapper))
+
+
+def test_a_normalising_wrapper_is_refused_wherever_it_was_applied(registered):
+    with pytest.raises(rlharness.InputError, match=r"Use agent\.normalize_obs"):
         rlharness.train(*TINY_PPO, registered(gymnasium.wrappers.NormalizeObservation))
 
 

@@ -1,3 +1,4 @@
+import copy
 import functools
 import json
 import subprocess
@@ -38,10 +39,10 @@ def test_own_classes_train_twice_resume_and_verify(cli):
     assert rlharness.evaluate(run.dir, **own)["mean"] == run.result["eval"]["mean"]
     assert rlharness.load(run.dir, agent=Noisy).predict(Toy("image").reset(seed=0)[0]) in Toy().action_space
     status, _, error = cli("verify", run.dir)
-    assert (status, "rlharness.resume(run, env=MyClass)" in error) == (2, True)
+    assert (status, "as env=MyClass" in error) == (2, True)
 
 
-def test_a_module_that_is_given_built_keeps_its_weights_and_is_left_untouched():
+def test_a_module_that_is_given_built_keeps_its_weights_and_is_left_untouched(caplog):
     network = nn.Sequential(nn.Linear(4, 8), nn.Tanh())
     start = network[0].weight.clone()
     assert (
@@ -50,8 +51,64 @@ def test_a_module_that_is_given_built_keeps_its_weights_and_is_left_untouched():
     ).all()
     run = rlharness.train(*JOB, agent=network)
     assert torch.equal(network[0].weight, start)
-    assert rlharness.verify(run.dir, agent=network)["same"]
-    assert not rlharness.verify(run.dir, agent=nn.Sequential(nn.Linear(4, 8), nn.Tanh()))["same"]
+    assert rlharness.verify(run, agent=nn.Sequential(nn.Linear(4, 8), nn.Tanh()))["same"]
+    assert "warning" not in caplog.text
+
+    other = nn.Sequential(nn.Linear(4, 8), nn.ReLU())
+    rlharness.load(run, agent=other)
+    assert "was not trained with this network" in caplog.text
+    assert not rlharness.resume(run, "total_steps=300", agent=other).result["exact"]
+
+
+class Counting(nn.Linear):
+    compiles, extra = True, 0
+
+    def __init__(self):
+        super().__init__(4, 4)
+        self.register_buffer("gain", torch.ones(()), persistent=False)
+
+    def forward(self, obs):
+        return self.gain * super().forward(obs)
+
+    def get_extra_state(self):
+        return self.extra
+
+    def set_extra_state(self, state):
+        self.extra = state
+
+
+def test_extra_state_is_saved_and_predict_sees_every_buffer():
+    ours, theirs = (rlharness.build(agent=Counting).agent.eval() for _ in range(2))
+    theirs.module.encoder.network.extra = 7
+    theirs.save("saved")
+    ours.restore("saved")
+    assert ours.module.encoder.network.extra == 7
+    assert ours.probabilities([1, 1, 1, 1])[0] != 0.5
+    frozen = copy.deepcopy(ours)
+    ours.module.encoder.network.gain.zero_()
+    assert ours.probabilities([1, 1, 1, 1])[0] == 0.5 != frozen.probabilities([1, 1, 1, 1])[0]
+
+
+def test_padding_leaves_the_statistics_of_batch_norm_alone():
+    norm = nn.BatchNorm1d(4, momentum=1)
+    job = ("algo=pg", "preset=none", "agent.normalize_obs=false")
+    with rlharness.build(*job, agent=norm) as parts:
+        rollout = parts.collect()
+        parts.agent.replay(rollout)
+        replayed = parts.agent.get_weights()
+    trained = rlharness.load(rlharness.train(*job, "total_steps=1", agent=norm), agent=norm).get_weights()
+    for weights in (replayed, trained):
+        expected = rollout["obs"][rollout["valid"]].var(0).tolist()
+        assert weights["encoder.network.running_var"] == pytest.approx(expected, rel=0.05)
+
+
+def test_wrappers_that_a_function_applies_are_named_and_progress_can_be_shown(capsys):
+    def make():
+        return gymnasium.wrappers.RescaleAction(gymnasium.make("Pendulum-v1"), -1, 1)
+
+    run = rlharness.train(*JOB, env=make, progress=True)
+    assert b'[{"name": "RescaleAction"}]' in (run.dir / "export/policy.onnx").read_bytes()
+    assert "step 256 of 200" in capsys.readouterr().err
 
 
 def test_plugin_classes_and_factories_serve_too():
@@ -71,6 +128,17 @@ class Stepless(gymnasium.Env):
 class OldReset(Hooked):
     def reset(self, *, seed=None, options=None):
         return [0.0]
+
+
+class Seedless(Hooked):
+    def reset(self):
+        return [0.0], {}
+
+
+class Listed(nn.Identity):
+    def __init__(self):
+        super().__init__()
+        self.layers = [nn.Linear(4, 4)]
 
 
 class Shapeless(toys.TensorEnvironment):
@@ -94,8 +162,12 @@ class Headless(toys.Skilled):
         ({"algo": Headless}, "head of algo=own is incomplete.*entropy"),
         ({"agent": rlharness.Agent}, "Agent must define critic, respond"),
         ({"agent": nn.Module}, "Module must define forward"),
-        ({"agent": nn.Linear}, "Linear must take the observation space, or no argument"),
-        ({"agent": nn.Linear(3, 2)}, r"Linear fails on a batch of two from Box\(-inf, inf, \(4,\)"),
+        ({"agent": nn.Linear}, "Linear could not be made. It is called with the observation space"),
+        ({"agent": nn.Linear(3, 2)}, r"Linear fails on a batch of 3 from Box\(-inf, inf, \(4,\)"),
+        ({"agent": nn.Softmax(0)}, "other features alone than in a batch"),
+        ({"agent": Listed}, "the layers in layers of Listed would not be trained"),
+        ({"env": Seedless}, r"Seedless must define reset\(self, \*, seed=None"),
+        ({"env": lambda one=Hooked(): one}, "the same environment twice"),  # noqa: B008
         ({"agent": nn.GRU(4, 2)}, r"GRU must return \[batch, features\], but gave a tuple"),
     ],
 )

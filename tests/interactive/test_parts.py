@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -59,3 +61,12 @@ def test_closing_closes_every_environment():
     with pytest.raises(InputError, match="epsilon"):
         rlharness.build(TOY, info={"epsilon": 3})
     assert not Toy.open
+
+
+def test_a_copy_of_the_algorithm_learns_apart_and_with_the_backends_settings(monkeypatch):
+    with rlharness.build(*TINY_PPO, TOY, "backend.threads=2") as parts:
+        batch, twin = parts.prepare(parts.collect()), copy.deepcopy(parts.algorithm)
+    twin.learn(batch)
+    assert not torch.equal(twin.critic[0].weight, parts.algorithm.critic[0].weight)
+    monkeypatch.setattr(type(twin), "learn", lambda self, batch: {"threads": torch.get_num_threads()})
+    assert (twin.learn(batch), torch.get_num_threads()) == ({"threads": 2}, 1)

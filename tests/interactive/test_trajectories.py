@@ -54,11 +54,21 @@ def test_a_collected_rollout_replays(algo):
     ("trajectories", "cause"),
     [
         ([], "pad needs"),
-        ([{"obs": np.zeros((3, 4)), "reward": [1, 2]}], "one length"),
-        ([{"obs": np.zeros((3, 5))}], r"obs has shape \[3, 1, 5\], but replay needs \[3, 1, 4\]"),
+        ([{"obs": np.zeros((3, 4)), "reward": [1, 2]}], "lengths {'obs': 3, 'reward': 2}"),
+        ([{"obs": np.zeros((3, 5))}], r"obs has shape \[3, 1, 5\], but must be \[time, batch, 4\]"),
         ([{"observation": np.zeros((3, 4))}], "needs obs"),
     ],
 )
 def test_trajectories_that_do_not_fit_are_refused(trajectories, cause):
     with pytest.raises(InputError, match=cause):
         parts_of().agent.replay(trajectories)
+
+
+def test_log_prob_takes_actions_as_the_environment_does():
+    with parts_of(TOY, "env.kwargs.action=nested", "algo=pg", "algo.initial_std=0.1") as parts:
+        rollout, agent = parts.collect(), parts.agent
+    expected = agent.head.log_prob(rollout["params"], rollout["action"]) * rollout["valid"]
+    torch.testing.assert_close(agent.log_prob(rollout), expected, atol=1e-4, rtol=1e-4)
+    rollout["env_action"]["tool"][0, 0] = 0
+    with pytest.raises(InputError, match=r"env_action.tool is outside Discrete\(3, start=1\)"):
+        agent.log_prob(rollout)

@@ -5,7 +5,7 @@ import torch
 
 from rlharness import RunError
 from rlharness.core import tree
-from support import TINY_PPO, TOY, trainer_of
+from support import TINY_PPO, TOY, parts_of, trainer_of
 
 NAN = float("nan")
 
@@ -93,3 +93,26 @@ def test_outputs_of_the_wrong_width_are_named_without_the_switch():
     spoil(trainer.algorithm.agent, "respond", None, lambda it: it.repeat(1, 2))
     with pytest.raises(RunError, match=r"Auto.respond gave shape \[4, 4\], but the head needs \[batch, 2\]"):
         trainer.iterate()
+
+
+def test_an_agent_that_fails_only_while_it_learns_is_named():
+    trainer = trainer_of(*TINY_PPO, "debug=true")
+    agent = trainer.algorithm.agent
+    spoil(agent, "respond", None, lambda it: it * NAN if agent.training else it)
+    with pytest.raises(RunError, match="agent=auto is at fault: its output in train mode is NaN"):
+        trainer.iterate()
+
+
+def test_an_update_that_spoils_the_weights_and_a_bad_batch_of_ones_own_are_named():
+    with parts_of(*TINY_PPO, "debug=true") as parts:
+        batch = parts.prepare(parts.collect())
+        with pytest.raises(RunError, match=r"your loop is at fault: its batch\.advantage is NaN"):
+            parts.algorithm.learn(batch | {"advantage": batch["advantage"] * NAN})
+        parts.algorithm.optimizer.lr.fill_(NAN)
+        with pytest.raises(RunError, match=r"algo=ppo is at fault: its update of agent\.policy"):
+            parts.algorithm.learn(batch)
+
+
+def test_a_discrete_observation_outside_its_space_stops_any_run():
+    with pytest.raises(RunError, match="the environment's obs is outside Discrete"):
+        trainer_of(*TINY_PPO, TOY, "env.kwargs={obs:discrete,fault:outside}").iterate()
