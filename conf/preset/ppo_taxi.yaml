@@ -1,5 +1,5 @@
 # @package _global_
-total_steps: 300000
+total_steps: 400000
 env:
   num_envs: 16
 algo:
@@ -7,5 +7,5 @@ algo:
   lr_final_share: 0.05
   rollout_steps: 128
   minibatch_size: 256
-  epochs: 6
-  entropy_weight: 0.01
+  epochs: 4
+  entropy_weight: 0.03

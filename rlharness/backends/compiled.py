@@ -52,7 +52,14 @@ class CompiledStep:
         return self.call(self.run, inputs)
 
     def call(self, run: Callable[[list[Tensor]], list[Tensor]], inputs: Tree) -> Tree:
-        flat = tree.leaves(tree.apply(self.admit, self.layouts, inputs))
+        flat = []  # in one loop, because this runs at each step of a Gymnasium environment
+        for path, layout in self.layouts:
+            leaf = inputs
+            for key in path:
+                leaf = leaf[key]
+            if self.layout(leaf) != layout:
+                raise self.refusal(f"it was built for an input of {layout}, and got {self.layout(leaf)}")
+            flat.append(leaf.contiguous())
         if self.looped and len({len(leaf) for leaf in flat}) != 1:
             raise self.refusal("its inputs differ in length")
         return tree.rebuild(self.recording.outputs, iter(run(flat + self.recording.state)))
@@ -60,17 +67,12 @@ class CompiledStep:
     def layout(self, leaf: Tensor) -> tuple[object, ...]:
         return leaf.shape[1:] if self.looped else leaf.shape, leaf.dtype, leaf.device
 
-    def admit(self, layout: tuple[object, ...], leaf: Tensor) -> Tensor:
-        if self.layout(leaf) != layout:
-            raise self.refusal(f"it was built for an input of {layout}, and got {self.layout(leaf)}")
-        return leaf.contiguous()
-
     def refusal(self, why: str) -> RunError:
         advice = "Run it eagerly with backend.compile=false."
         return RunError(f"{self.name} cannot run compiled: {why.rstrip('.')}. {advice}")
 
     def prepare(self, inputs: Tree) -> Callable[[list[Tensor]], list[Tensor]]:
-        self.layouts = tree.apply(self.layout, inputs)
+        self.layouts = list(zip(tree.paths(inputs), map(self.layout, tree.leaves(inputs)), strict=True))
         self.recording = record(self.step, self.owner, next(tree.unbind(inputs)) if self.looped else inputs)
         self.watch = AttributeWatch(self.owner)
         path = cache.path(self.step.__name__, f"{self.looped} {self.recording.text}", self.backend.device)

@@ -42,7 +42,7 @@ def info_rows(values: Mapping[str, Any], declared: Mapping[str, Space], rows: in
             array = layout.array(value, leaf)
         except RunError as error:
             raise InputError(str(error)) from error
-        if array.shape not in (leaf.space.shape, shape := (rows, *leaf.space.shape)):
+        if array.shape not in (leaf.shape, shape := (rows, *leaf.shape)):
             raise InputError(f"info.{key} has shape {array.shape}, but needs {shape[1:]} or {shape}.")
         if not (np.isfinite(array) & (leaf.space.low <= array) & (array <= leaf.space.high)).all():
             raise InputError(f"info.{key} must be finite and lie in {leaf.space}.")

@@ -21,6 +21,7 @@ class Leaf(NamedTuple):
     path: tuple[Any, ...]
     space: Any
     dtype: np.dtype[Any]  # as a tensor
+    shape: tuple[int, ...]
 
 
 class Layout:
@@ -42,24 +43,25 @@ class Layout:
                 f"{dotted(self.name, *path)} is a {type(space).__name__} space, which has no fixed tensor "
                 "form. Drop or encode it with a Gymnasium wrapper."
             )
-        if 0 in (space.shape or ()):
+        if 0 in (shape := space.shape or ()):
             raise InputError(f"{dotted(self.name, *path)} has the shape {space.shape}, which holds nothing.")
-        self.leaves.append(Leaf(path, space, tensor_dtype(space)))
+        self.leaves.append(Leaf(path, space, tensor_dtype(space), shape))
         return space
 
-    def arrays(self, member: Any, rows: tuple[int, ...] = ()) -> list[np.ndarray]:
-        """Copies of the leaves of a member or a batch, since an environment may reuse its own arrays."""
-        arrays = [self.array(member, leaf) for leaf in self.leaves]
-        self.expect_shapes(arrays, rows)
-        return arrays
+    def arrays(self, member: Any, rows: tuple[int, ...] | None = ()) -> list[np.ndarray]:
+        """Copies of the leaves of a member or a batch, since an environment may reuse its own arrays.
 
-    def expect_shapes(self, arrays: Sequence[np.ndarray], rows: tuple[int, ...]) -> None:
-        for array, leaf in zip(arrays, self.leaves, strict=True):
-            if array.shape != rows + leaf.space.shape:
+        With `rows` None, the first leaf shows which of the two it is.
+        """
+        arrays = []
+        for leaf in self.leaves:
+            arrays.append(array := self.array(member, leaf))
+            if rows is None:
+                rows = array.shape[: array.ndim > len(leaf.shape)]
+            if array.shape != rows + leaf.shape:
                 each = f" for each of {rows[0]} rows" if rows else ""
-                raise self.fault(
-                    leaf, f"has shape {array.shape}, but its space says {leaf.space.shape}{each}"
-                )
+                raise self.fault(leaf, f"has shape {array.shape}, but its space says {leaf.shape}{each}")
+        return arrays
 
     def expect_encodable(self, array: np.ndarray, leaf: Leaf) -> None:
         """A network would answer a NaN, or a discrete value outside its space, as if nothing were wrong."""
@@ -100,7 +102,7 @@ class Layout:
         return tree.rebuild(self.tree, (torch.from_numpy(array).to(device) for array in arrays))
 
     def zeros(self, rows: int, device: torch.device | str = "cpu") -> Tree:
-        return self.tensors([np.zeros((rows, *it.space.shape), it.dtype) for it in self.leaves], device)
+        return self.tensors([np.zeros((rows, *it.shape), it.dtype) for it in self.leaves], device)
 
 
 def nested(space: Space, leaves: Iterator[Any]) -> Any:

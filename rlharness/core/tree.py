@@ -31,13 +31,20 @@ def named(tree: Tree, name: str = "") -> dict[str, Any]:
     return {path: leaf for part in parts for path, leaf in part.items()}
 
 
+def paths(tree: Tree) -> list[tuple[str, ...]]:
+    """The keys that lead to each leaf."""
+    if not isinstance(tree, dict):
+        return [()]
+    return [(key, *path) for key, item in tree.items() for path in paths(item)]
+
+
 def rebuild(like: Tree, values: Iterator[Any]) -> Tree:
     """A tree with the structure of `like`, whose leaves are taken from `values`."""
     if not isinstance(like, dict):
         return next(values)
     built = {}  # a plain loop, because this runs several times at each step of a Gymnasium environment
     for key, item in like.items():
-        built[key] = rebuild(item, values) if isinstance(item, dict) else next(values)
+        built[key] = next(values) if not isinstance(item, dict) else rebuild(item, values) if item else {}
     return built
 
 

@@ -25,6 +25,8 @@ from rlharness.environments.gym_extras import InfoKeys
 from rlharness.environments.gym_layers import Env
 from rlharness.environments.workers import Local, Workers
 
+CPU = torch.device("cpu")
+
 
 @dataclass(frozen=True)
 class GymBatchConfig(EnvironmentConfig):
@@ -62,7 +64,7 @@ class GymBatch(Environment):
             frames=frames,
             wrappers=facts.wrappers,
         )
-        self.device = torch.device("cpu")
+        self.device = CPU
         self.restart = True
         self.globals_seed = streams.seed("after")
 
@@ -80,7 +82,7 @@ class GymBatch(Environment):
         return self.facts.sources
 
     def reset(self, noise: Tensor, restart: bool) -> None:
-        self.device, self.restart = noise.device, restart
+        self.device, self.restart = CPU if noise.is_cpu else noise.device, restart
         self.run("reset")
 
     def observe(self) -> Batch:
@@ -127,7 +129,8 @@ class GymBatch(Environment):
             seed_host_globals(self.globals_seed)
 
     def tensor(self, column: np.ndarray) -> Tensor:
-        return torch.from_numpy(column.copy()).to(self.device)
+        tensor = torch.from_numpy(column.copy())
+        return tensor if self.device is CPU else tensor.to(self.device)
 
     def flags(self, column: np.ndarray) -> Tensor:
         return shared_flags(column.tobytes(), self.device)

@@ -33,8 +33,8 @@ class Table:
     """The `span` rows of the arrays that cross between the batch and its blocks, in a shared file."""
 
     def __init__(self, forms: Forms, rows: int, memory: IO[bytes], span: range) -> None:
-        obs = [(leaf.dtype, leaf.space.shape) for leaf in forms.obs.leaves]
-        actions = [(leaf.space.dtype, leaf.space.shape) for leaf in forms.actions.leaves]
+        obs = [(leaf.dtype, leaf.shape) for leaf in forms.obs.leaves]
+        actions = [(leaf.space.dtype, leaf.shape) for leaf in forms.actions.leaves]
         groups = {"obs": obs, "next_obs": obs, "action": actions, "extra": forms.extras.forms()}
         outcome = [(name, np.float32 if it is float else it) for name, it in Outcome.__annotations__.items()]
         fields: list[Any] = [("outcome", outcome), ("valid", bool), ("is_first", bool)]

@@ -40,7 +40,7 @@ class Extras(NamedTuple):
     def forms(self) -> list[tuple[Any, tuple[int, ...]]]:
         """The dtype and shape of each array: those of the info, and last the mask."""
         mask = [(np.bool_, (self.mask.size,))] if self.mask else []
-        return [*((leaf.dtype, leaf.space.shape) for leaf in self.info.leaves), *mask]
+        return [*((leaf.dtype, leaf.shape) for leaf in self.info.leaves), *mask]
 
     def at_reset(self, info: Mapping[str, Any]) -> list[np.ndarray]:
         return [*self.info.arrays(info), *self.mask_in(info)]

@@ -47,11 +47,12 @@ def write_onnx(policy: Policy, metadata: Mapping[str, str]) -> bytes:
     return model.SerializeToString()
 
 
-def onnx_session(model: bytes) -> Any:
+def onnx_session(model: bytes, threads: int = 1) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 

@@ -112,9 +112,8 @@ class Pilot:
         ):
             arrays = list(map(np.stack, zip(*map(layout.arrays, obs), strict=True)))
         else:
-            arrays = [layout.array(obs, leaf) for leaf in layout.leaves]
-            is_single = arrays[0].ndim <= len(layout.leaves[0].space.shape)
-            layout.expect_shapes(arrays, () if is_single else arrays[0].shape[:1])
+            arrays = layout.arrays(obs, None)
+            is_single = arrays[0].ndim == len(layout.leaves[0].shape)
         for array, leaf in zip(arrays, layout.leaves, strict=True):
             layout.expect_encodable(array, leaf)
         if not (is_single or len(arrays[0])):

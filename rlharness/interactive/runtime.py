@@ -1,10 +1,12 @@
-"""An agent's step on NumPy arrays. On a few rows, one call of ONNX Runtime is far quicker than PyTorch."""
+"""An agent's step on NumPy arrays. One call of ONNX Runtime is far quicker than PyTorch."""
 
 import io
 import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,7 +21,7 @@ from rlharness.export.formats import OPSET, onnx_session
 
 log = logging.getLogger(__name__)
 
-FEW = 64
+FEW = 64  # rows, for which a second thread costs more than it saves
 
 
 def decide(agent: Agent, seen: Batch) -> Batch:
@@ -47,79 +49,97 @@ class Runtime:
     def __init__(self, agent: Agent, device: torch.device) -> None:
         self.agent, self.device = agent, device
         self.may_trace = agent.compiles and device.type == "cpu"  # such an agent has no branch to bake in
-        self.graphs: dict[object, Graph] = {}
-
-    def __call__(self, seen: Batch) -> Batch:
-        if not self.may_trace or self.agent.training or len(seen["is_first"]) > FEW:
-            return self.eagerly(seen)
-        graph = self.graphs.get(key := (len(seen), *seen["info"]))
-        if graph is None or graph.is_stale():
-            graph = self.graphs[key] = Graph(self.agent, self.eagerly)
-        return graph(seen)
+        self.watch: Watch | None = None
+        self.graphs: dict[object, Callable[[Batch], Batch]] = {}
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"graphs": {}}  # a copy has other memory to bind
+        return vars(self) | {"watch": None, "graphs": {}}  # a copy has other memory to bind
+
+    def __call__(self, seen: Batch) -> Batch:
+        if not self.may_trace or self.agent.training:
+            return self.eagerly(seen)
+        if self.watch is None or self.watch.changed():
+            self.watch, self.graphs = Watch(self.agent), {}
+        if any(self.watch.hooks):
+            return self.eagerly(seen)
+        threads = 1 if len(seen["is_first"]) <= FEW else torch.get_num_threads()
+        if (key := (threads, len(seen), *seen["info"])) not in self.graphs:
+            self.graphs[key] = self.checked_graph(seen, self.watch.weights, threads)
+        return self.graphs[key](seen)
 
     def eagerly(self, seen: Batch) -> Batch:
         with torch.no_grad():
             return as_arrays(decide(self.agent, as_tensors(seen, self.device)))
 
+    def checked_graph(
+        self, seen: Batch, weights: dict[str, Tensor], threads: int
+    ) -> Callable[[Batch], Batch]:
+        # It is traced on two rows, because a tracer takes a batch axis of one to be fixed.
+        one, two, three = (tree.apply(itemgetter([0, -1, 0][:rows]), seen) for rows in (1, 2, 3))
+        try:
+            if any(module.training for module in self.agent.modules()):
+                raise ValueError("a part of it is in train mode")
+            graph = Graph(onnx_session(traced(self.agent, two), threads), weights, self.eagerly(two))
+            for batch in (one, three):
+                for ours, theirs in zip(*map(tree.leaves, (graph(batch), self.eagerly(batch))), strict=True):
+                    if ours.dtype.kind == "f" and not np.allclose(ours, theirs, 1e-4, 1e-4):
+                        raise ValueError("the graph disagrees with the module")
+        except Exception as error:
+            log.debug("The agent runs in PyTorch, not in ONNX Runtime: %s", describe(error))
+            return self.eagerly
+        return graph
+
+
+class Watch:
+    """Notices the changes to an agent that a graph would miss: all but those to a tensor's values."""
+
+    def __init__(self, agent: Agent) -> None:
+        self.attributes = AttributeWatch(agent)
+        self.weights: dict[str, Tensor] = dict(
+            [*agent.named_parameters("agent"), *agent.named_buffers("agent")]
+        )
+        self.addresses = list(map(Tensor.data_ptr, self.weights.values()))
+        self.hooks = [it for part in agent.modules() for it in (part._forward_hooks, part._forward_pre_hooks)]
+
+    def changed(self) -> bool:
+        return bool(self.attributes.changed()) or self.addresses != list(
+            map(Tensor.data_ptr, self.weights.values())
+        )
+
 
 class Graph:
     """The weights are inputs of the graph, bound to the agent's own memory, so it follows training."""
 
-    def __init__(self, agent: Agent, eagerly: Callable[[Batch], Batch]) -> None:
-        self.agent, self.eagerly, self.watch = agent, eagerly, AttributeWatch(agent)
-        named = [*agent.named_parameters("agent"), *agent.named_buffers("agent")]
-        self.weights: dict[str, Tensor] = dict(named)
-        self.addresses = list(map(Tensor.data_ptr, self.weights.values()))
-        self.hooks = [
-            it for module in agent.modules() for it in (module._forward_hooks, module._forward_pre_hooks)
-        ]
-        self.works, self.rows = not any(module.training for module in agent.modules()), 0
-        self.inputs: list[np.ndarray] = []
-        self.outputs: list[np.ndarray] = []
-
-    def is_stale(self) -> bool:
-        return bool(self.watch.changed()) or self.addresses != list(
-            map(Tensor.data_ptr, self.weights.values())
-        )
+    def __init__(self, session: Any, weights: dict[str, Tensor], like: Batch) -> None:
+        """`like` is an example of the result."""
+        self.session, self.binding, self.like, self.rows = session, session.io_binding(), like, 0
+        self.used = {it.name for it in session.get_inputs()}
+        self.weights = {name: tensor.detach().numpy() for name, tensor in weights.items()}
+        self.bind_inputs(self.weights)
 
     def __call__(self, seen: Batch) -> Batch:
-        if not self.works or any(self.hooks):
-            return self.eagerly(seen)
         if len(seen["is_first"]) != self.rows:
-            try:
-                self.bind(seen)
-            except Exception as error:
-                log.debug("The agent runs in PyTorch, not in ONNX Runtime: %s", describe(error))
-                self.works = False
-                return self.eagerly(seen)
+            self.resize(seen)
         for slot, array in zip(self.inputs, tree.leaves(seen), strict=True):
             slot[...] = array
         self.session.run_with_iobinding(self.binding)
-        return tree.rebuild(self.structure, map(np.ndarray.copy, self.outputs))
+        return tree.rebuild(self.like, map(np.ndarray.copy, self.outputs))
 
-    def bind(self, seen: Batch) -> None:
-        """Set up for this number of rows, and compare with the module."""
-        if not self.rows:
-            self.session = onnx_session(traced(self.agent, seen))
-        self.structure, self.rows = self.eagerly(seen), len(seen["is_first"])
-        self.inputs = [leaf.copy() for leaf in tree.leaves(seen)]
-        self.outputs = [np.empty(leaf.shape, leaf.dtype) for leaf in tree.leaves(self.structure)]
-        arrays = {name: tensor.detach().numpy() for name, tensor in self.weights.items()}
-        arrays |= {f"in{index}": slot for index, slot in enumerate(self.inputs)}
-        self.binding, self.held = self.session.io_binding(), arrays
-        for used in self.session.get_inputs():
-            if not (array := arrays[used.name]).flags.c_contiguous:
-                raise ValueError(f"{used.name} is not contiguous")
-            self.binding.bind_input(used.name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+    def resize(self, seen: Batch) -> None:
+        self.rows = len(seen["is_first"])
+        self.inputs: list[np.ndarray] = [np.empty(leaf.shape, leaf.dtype) for leaf in tree.leaves(seen)]
+        self.outputs: list[np.ndarray] = [
+            np.empty((self.rows, *it.shape[1:]), it.dtype) for it in tree.leaves(self.like)
+        ]
+        self.bind_inputs({f"in{index}": slot for index, slot in enumerate(self.inputs)})
         for output, slot in zip(self.session.get_outputs(), self.outputs, strict=True):
             self.binding.bind_output(output.name, "cpu", 0, slot.dtype, slot.shape, slot.ctypes.data)
-        self.session.run_with_iobinding(self.binding)
-        for ours, theirs in zip(self.outputs, tree.leaves(self.structure), strict=True):
-            if ours.dtype.kind == "f" and not np.allclose(ours, theirs, 1e-4, 1e-4):
-                raise ValueError("the graph disagrees with the module")
+
+    def bind_inputs(self, arrays: dict[str, np.ndarray]) -> None:
+        for name in self.used & arrays.keys():
+            if not (array := arrays[name]).flags.c_contiguous:
+                raise ValueError(f"{name} is not contiguous")
+            self.binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
 
 
 class Flat(nn.Module):
@@ -132,8 +152,7 @@ class Flat(nn.Module):
 
 
 def traced(agent: Agent, seen: Batch) -> bytes:
-    # Two rows, because a tracer takes a batch axis of one to be fixed.
-    example = tuple(torch.from_numpy(leaf[[0, -1]]) for leaf in tree.leaves(seen))
+    example = tuple(map(torch.from_numpy, tree.leaves(seen)))
     names, buffer = [f"in{index}" for index in range(len(example))], io.BytesIO()
     with torch.no_grad(), warnings.catch_warnings(action="ignore"), all_persistent(agent):
         torch.onnx.export(

@@ -18,16 +18,16 @@ CHUNK = 16  # steps between two looks at whether all episodes have ended
 class Actor(nn.Module):
     def __init__(self, env: Environment, player: Player, backend: Backend) -> None:
         super().__init__()
-        self.env, self.player, self.backend = env, player, backend
+        self.env, self.player, self.backend, self.inspector = env, player, backend, player.inspector
         # The backend gets as much as it could compile: whole stretches of steps, or else the policy.
         self.act = player.act if env.compiles else backend.once(player.act)
         self.play = backend.repeat(self.step) if env.compiles else repeat_eagerly(self.step)
 
     def step(self, noise: Batch) -> Batch:
-        inspect = self.player.inspector.step
-        inspect(seen := self.env.observe())
+        env, inspect = self.env, self.inspector.step
+        inspect(seen := env.observe())
         inspect(choice := self.act({**seen, "noise": noise["policy"]}))
-        inspect(outcome := self.env.step(choice["env_action"], noise["env"]))
+        inspect(outcome := env.step(choice["env_action"], noise["env"]))
         return {**seen, **choice, **outcome}
 
     def reset(self, generator: torch.Generator, restart: bool) -> None:
@@ -41,7 +41,7 @@ class Actor(nn.Module):
             rollout = self.play({"policy": policy_noise, "env": self.env.noise(shape, generator)})
         flat = ("reward", "terminated", "truncated", "valid", "is_first")
         expect_shape(shape, **{name: rollout[name] for name in flat})
-        self.player.inspector.rollout(rollout, agent)
+        self.inspector.rollout(rollout, agent)
         if (legal := agent.legal(rollout["obs"], rollout.get(masks.KEY))) is not None:
             agent.masks.expect_a_choice(legal[rollout["valid"].flatten()].numpy(force=True))
         return rollout

@@ -3,16 +3,27 @@ import json
 import pytest
 import torch
 
-from support import TINY_PG, TINY_PPO, command, finished
+from support import ROOT, TINY_PG, TINY_PPO, TOY, command, finished
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("compile", [False, True])
-@pytest.mark.parametrize("job", [TINY_PG, (*TINY_PPO, "env=pendulum"), (*TINY_PPO, "env=CartPole-v1")])
+@pytest.mark.parametrize(
+    "job",
+    [
+        TINY_PG,
+        (*TINY_PPO, "env=pendulum"),
+        (*TINY_PPO, "env=CartPole-v1"),
+        (*TINY_PG, "agent=transformer"),
+        (*TINY_PPO, TOY, "env.kwargs={obs:camera,action:nested,mask:info}", "agent=lstm", "debug=true"),
+    ],
+)
 def test_a_gpu_run_repeats_and_is_scored_the_same_without_a_gpu(job, compile):
     first, second = (finished(*job, "backend=cuda", f"backend.compile={compile}") for _ in range(2))
     assert first.result["fingerprint"] == second.result["fingerprint"]
-    score = json.loads(command("eval", first.dir, "--json", CUDA_VISIBLE_DEVICES="").stdout)
+    score = json.loads(
+        command("eval", first.dir, "--json", CUDA_VISIBLE_DEVICES="", PYTHONPATH=str(ROOT / "tests")).stdout
+    )
     assert score["mean"] == first.result["eval"]["mean"]
 
 

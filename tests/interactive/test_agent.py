@@ -65,7 +65,7 @@ def test_seed_fixes_the_samples_and_leaves_the_global_generator_alone(algo):
 
 
 @pytest.mark.parametrize("name", ["auto", "lstm", "transformer", "random"])
-def test_few_rows_run_as_a_graph_that_agrees_with_the_module(name, monkeypatch):
+def test_eval_mode_runs_as_a_graph_that_agrees_with_the_module(name, monkeypatch):
     agent, results = parts_of(f"agent={name}", "env=pendulum").agent, []
     for training in (True, False):
         agent.train(training).reset()
@@ -74,7 +74,9 @@ def test_few_rows_run_as_a_graph_that_agrees_with_the_module(name, monkeypatch):
         if not training:
             monkeypatch.setattr(type(agent.module), "forward", None)
         results[-1] += [agent.predict(OBS[step : step + 5, :3]) for step in range(20)]
-    np.testing.assert_allclose(*results, atol=1e-6)
+        agent.reset()
+        results[-1].append(agent.predict(OBS[:, :3]))
+    np.testing.assert_allclose(*map(np.concatenate, results), atol=1e-6)
 
 
 def test_the_graph_follows_every_kind_of_change_to_the_module():
