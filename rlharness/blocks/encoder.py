@@ -76,6 +76,5 @@ class Encoder(nn.Module):
         features = self.preprocess(obs)
         for index, network in self.convolutions.items():
             features[int(index)] = network(features[int(index)])
-        return (
-            features[0].flatten(1) if len(features) == 1 else torch.cat([it.flatten(1) for it in features], 1)
-        )
+        flat = [leaf.flatten(1) for leaf in features]
+        return flat[0] if len(flat) == 1 else torch.cat(flat, 1)

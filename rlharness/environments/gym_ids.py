@@ -44,11 +44,8 @@ class Gym(GymBatch):
 
     def make(self) -> Env:
         config = self.config
-        specs, limit, kwargs = (
-            gym_wrappers.parse_specs(config.wrappers),
-            config.max_episode_steps,
-            config.kwargs,
-        )
+        specs = gym_wrappers.parse_specs(config.wrappers)
+        limit, kwargs = config.max_episode_steps, config.kwargs
         if atari := is_atari(config):
             specs = [*gym_wrappers.atari(kwargs.get("frameskip", 4), limit), *specs]
             limit, kwargs = None, kwargs | {"frameskip": 1}
@@ -58,9 +55,8 @@ class Gym(GymBatch):
 def is_atari(config: Any) -> bool:
     """Whether the standard preprocessing applies. It does not if the config has its own."""
     spec = find_spec(config.id)
-    is_screen = (
-        str(spec.entry_point).startswith("ale_py") and (spec.kwargs | config.kwargs).get("obs_type") != "ram"
-    )
+    obs_type = (spec.kwargs | config.kwargs).get("obs_type")
+    is_screen = str(spec.entry_point).startswith("ale_py") and obs_type != "ram"
     return config.atari and is_screen and "AtariPreprocessing" not in str(config.wrappers)
 
 

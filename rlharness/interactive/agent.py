@@ -88,7 +88,10 @@ class LiveAgent:
         A value of `info` is for every row, or has an entry for each row of the whole batch. With `rows`, what
         is not given stays as it was.
         """
-        self._pilot.forget(info or {}) if rows is None else self._pilot.restart(rows, info or {})
+        if rows is None:
+            self._pilot.forget(info or {})
+        else:
+            self._pilot.restart(np.asarray(rows), info or {})
 
     def seed(self, seed: int) -> None:
         """Fix what `sample` draws from here on."""
@@ -125,9 +128,8 @@ class LiveAgent:
     def get_weights(self, part: str | None = None) -> dict[str, Any]:
         """Copies of the parameters and statistics, by name. `part` is a submodule, such as "encoder"."""
         live = weights_of(self.module, part)
-        return copy.deepcopy(
-            {name: it if is_extra(name) else fingerprints.array(it) for name, it in live.items()}
-        )
+        arrays = {name: it if is_extra(name) else fingerprints.array(it) for name, it in live.items()}
+        return copy.deepcopy(arrays)
 
     def set_weights(self, weights: Mapping[str, Any], part: str | None = None) -> None:
         assign(self.module, weights, part, "the given weights")
@@ -136,9 +138,8 @@ class LiveAgent:
         """Write the weights to one safetensors file."""
         if (file := Path(path).expanduser()).is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as {file / 'agent.safetensors'}.")
-        Weights({f"agent.{name}": it for name, it in weights_of(self.module, part).items()}, str(path)).write(
-            file
-        )
+        named = {f"agent.{name}": it for name, it in weights_of(self.module, part).items()}
+        Weights(named, str(path)).write(file)
 
     def restore(self, path: File, part: str | None = None) -> None:
         """Take the weights from what `save` wrote, from a checkpoint or from a run folder."""

@@ -35,14 +35,17 @@ class Pilot:
         self.waiting: list[tuple[Any, dict[str, Any]]] = []  # restarts that came before the first step
         self.kept: Batch = {}  # state, is_first and info, once the number of rows is known
 
-    def restart(self, which: Any, info: Mapping[str, Any]) -> None:
+    def restart(self, which: np.ndarray, info: Mapping[str, Any]) -> None:
         """Begin new episodes in some rows, given by flags or by indices."""
+        are_indices = which.dtype.kind in "iu" and len(np.unique(which)) == which.size
+        if which.size and not (which.dtype == bool or are_indices):
+            raise InputError(f"rows must be booleans, or indices without repeats, not {which}.")
         if not self.rows:
-            self.waiting.append((which, dict(info)))
+            self.waiting.append((which.copy(), dict(info)))
             return
-        index, flags = np.asarray(which), np.zeros(self.rows, bool)
+        flags = np.zeros(self.rows, bool)
         try:
-            flags[index if index.size else []] = True
+            flags[which if which.size else []] = True
         except IndexError as error:
             raise InputError(f"rows must be {self.rows} flags, or indices below {self.rows}.") from error
         for key, new in self.info(info, self.rows).items():
@@ -103,13 +106,8 @@ class Pilot:
         return seen | self.kept, is_single
 
     def arrays(self, obs: Any) -> tuple[list[np.ndarray], bool]:
-        layout, is_single = self.obs, False
-        if (
-            isinstance(layout.tree, dict)
-            and isinstance(obs, list)
-            and obs
-            and isinstance(obs[0], Mapping | tuple)
-        ):
+        layout, is_single, first = self.obs, False, obs[0] if isinstance(obs, list) and obs else None
+        if isinstance(first, dict | tuple) and isinstance(layout.tree, dict):
             arrays = list(map(np.stack, zip(*map(layout.arrays, obs), strict=True)))
         else:
             arrays = layout.arrays(obs, None)

@@ -40,9 +40,8 @@ def build_algorithm(config: Config, task: Task, info: Info = None) -> Algorithm:
     """On the CPU, so that the initial weights are the same on every device. `info` adds to the task's."""
     algo, options = config.algo.cls, config.algo.options
     drawn = tree.first(tree.first(algo.episode_info(options, (1, task.num_envs), torch.Generator())))
-    task = dataclasses.replace(
-        task, info_space=dict(sorted(((info or {}) | task.info_space | spaces_of(drawn)).items()))
-    )
+    info_space = (info or {}) | task.info_space | spaces_of(drawn)
+    task = dataclasses.replace(task, info_space=dict(sorted(info_space.items())))
     Streams(config.run.seed).seed_globals("weights")
     return algo(options, config.agent.cls(config.agent.options, task, build_head(config.algo, task)), task)
 

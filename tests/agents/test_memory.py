@@ -56,6 +56,8 @@ def test_each_row_forgets_at_its_own_reset(agent):
     np.testing.assert_allclose(
         live.probabilities(obs[4]), [remembering[0], fresh[1], remembering[2]], atol=1e-6
     )
+    with pytest.raises(InputError, match="booleans, or indices without repeats"):
+        live.reset([0, 1, 0])
     with pytest.raises(InputError, match="in 3 episodes, but got 1"):
         live.predict(obs[0, 0])
 
