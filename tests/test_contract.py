@@ -37,7 +37,7 @@ TASKS = [  # observation, action, mask and info
 WITH_IMAGE = TASKS[:3]
 SMALL = {"hidden": "[8]", "channels": "[4,4]", "image_features": 8, "memory": 8, "span": 3, "window": 3}
 SMALL |= {"layers": 2, "rollout_steps": 8, "minibatch_size": 24, "epochs": 1}
-ALWAYS_COMPILED = [("ppo", "lstm+frames", TASKS[2]), ("pg", "transformer", TASKS[4])]
+ALWAYS_COMPILED = [("ppo", "lstm+frames", TASKS[4]), ("pg", "transformer", TASKS[2])]
 
 
 def covering():

@@ -38,6 +38,7 @@ def affine(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
 
 
 FASTER = {aten.tanh.default: tanh, aten.mm.default: product, aten.addmm.default: affine}
+VIEWS = (aten.view.default, aten._unsafe_view.default)
 
 
 class Replay(fx.Interpreter):
@@ -46,4 +47,6 @@ class Replay(fx.Interpreter):
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         if target in FASTER and not kwargs and args[0].dtype == torch.float32 and args[0].is_cpu:
             return FASTER[target](*args)  # type: ignore[operator]
+        if target in VIEWS:  # a build may lay out a convolution's result otherwise than the recording did
+            return args[0].reshape(args[1])
         return super().call_function(target, args, kwargs)
