@@ -54,23 +54,23 @@ JOBS = [
 ]
 
 
-def score_in_gymnasium(file: Path, job: Job) -> float:
+def score_in_gymnasium(file: Path, source: str | Callable[[], gymnasium.Env], episodes: int) -> float:
     """One episode after another, through one model whose state only `is_first` resets."""
-    env = gymnasium.make(job.env) if isinstance(job.env, str) else job.env()
+    env = gymnasium.make(source) if isinstance(source, str) else source()
     model, total = Consumer(file, env.action_space), 0.0
-    for seed in range(job.episodes):
+    for seed in range(episodes):
         (obs, info), is_first, done = env.reset(seed=seed), True, False
         while not done:
             obs, reward, *flags, info = env.step(model.act(obs, is_first, info.get("action_mask"), {}))
             total, is_first, done = total + float(reward), False, any(flags)
-    return total / job.episodes
+    return total / episodes
 
 
 def row(job: Job) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         train = partial(rlharness.train, *job.overrides.split(), f"eval.episodes={job.episodes}")
         runs = [train(f"seed={seed}", f"run_dir={folder}/{seed}") for seed in range(job.seeds)]
-        exported = [score_in_gymnasium(run.dir / "export/policy.onnx", job) for run in runs]
+        exported = [score_in_gymnasium(run.dir / "export/policy.onnx", job.env, job.episodes) for run in runs]
     digits = 2 if abs(job.bar) < 10 else 1
     scores = [
         f"{mean(values):.{digits}f}, {min(values):.{digits}f}, "
