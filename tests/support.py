@@ -58,6 +58,8 @@ def finished(*overrides):
 def command(*arguments, python=sys.executable, **environment):
     """`python -m rlharness` in a process of its own."""
     line = [python, "-m", "rlharness", *map(str, arguments)]
+    if "PYTHONPATH" in environment and "PYTHONPATH" in os.environ:
+        environment["PYTHONPATH"] += os.pathsep + os.environ["PYTHONPATH"]
     return subprocess.run(line, capture_output=True, text=True, env=os.environ | environment)
 
 
