@@ -4,15 +4,19 @@ from rlharness.agents.feedforward import CNN, MLP, Auto, AutoConfig
 from rlharness.agents.network import NetworkConfig
 from rlharness.agents.random import Random
 from rlharness.agents.recurrent import GRU, LSTM, RecurrentConfig, Transformer, TransformerConfig
+from rlharness.algorithms.a2c import A2C, A2CConfig
 from rlharness.algorithms.pg import PG, PGConfig
 from rlharness.algorithms.ppo import PPO, PPOConfig
 from rlharness.backends.cpu import CPU
 from rlharness.backends.cuda import CUDA
 from rlharness.core.agent import AgentConfig
 from rlharness.core.backend import BackendConfig
+from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.hooks import Plugin, hookimpl
+from rlharness.environments.acrobot import Acrobot
 from rlharness.environments.cartpole import CartPole, CartPoleConfig
 from rlharness.environments.gym_ids import Gym, GymConfig
+from rlharness.environments.mountaincar import MountainCar, MountainCarContinuous
 from rlharness.environments.pendulum import Pendulum, PendulumConfig
 
 
@@ -31,7 +35,11 @@ def rlharness_agents() -> list[Plugin]:
 
 @hookimpl
 def rlharness_algorithms() -> list[Plugin]:
-    return [Plugin("pg", PGConfig, PG), Plugin("ppo", PPOConfig, PPO)]
+    return [
+        Plugin("pg", PGConfig, PG),
+        Plugin("a2c", A2CConfig, A2C),
+        Plugin("ppo", PPOConfig, PPO),
+    ]
 
 
 @hookimpl
@@ -44,5 +52,8 @@ def rlharness_environments() -> list[Plugin]:
     return [
         Plugin("cartpole", CartPoleConfig, CartPole),
         Plugin("pendulum", PendulumConfig, Pendulum),
+        Plugin("acrobot", EnvironmentConfig, Acrobot),
+        Plugin("mountaincar", EnvironmentConfig, MountainCar),
+        Plugin("mountaincar_continuous", EnvironmentConfig, MountainCarContinuous),
         Plugin("gym", GymConfig, Gym),
     ]

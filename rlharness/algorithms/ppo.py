@@ -5,15 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from rlharness.blocks import (
-    Adam,
-    RewardScaler,
-    anneal,
-    generalized_advantages,
-    masked_mean,
-    policy_head,
-    standardize,
-)
+from rlharness.blocks import Adam, Baseline, anneal, masked_mean, policy_head, standardize
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Rollouts
 from rlharness.core.environment import Task
@@ -49,8 +41,7 @@ class PPO(Algorithm):
 
     def __init__(self, config: PPOConfig, agent: Agent, task: Task) -> None:
         super().__init__(config, agent, task)
-        self.critic = agent.critic()
-        self.scale_reward = RewardScaler(task.num_envs, config.gamma)
+        self.baseline = Baseline(agent, config.gamma, config.gae_lambda, config.normalize_reward)
         self.optimizer = Adam(self.parameters(), config.lr, config.max_grad_norm)
         self.register_buffer("clip", torch.tensor(config.clip))
 
@@ -67,25 +58,8 @@ class PPO(Algorithm):
         self.clip.fill_(anneal(self.config.clip, self.config.clip_final_share, progress))
 
     def prepare(self, rollout: Batch) -> Batch:
-        reward = rollout["reward"]
-        if self.config.normalize_reward:
-            reward = self.scale_reward(reward, rollout["is_first"], rollout["valid"])
-        value, next_value = self.agent.before_and_after(rollout, self.critic)
-        advantage = generalized_advantages(
-            reward,
-            value,
-            next_value,
-            rollout["terminated"],
-            rollout["truncated"],
-            self.config.gamma,
-            self.config.gae_lambda,
-        )
-        return {
-            "action": rollout["action"],
-            "log_prob": self.agent.head.log_prob(rollout["params"], rollout["action"]),
-            "advantage": advantage,
-            "target": advantage + value,
-        }
+        log_prob = self.agent.head.log_prob(rollout["params"], rollout["action"])
+        return {"action": rollout["action"], "log_prob": log_prob, **self.baseline(self.agent, rollout)}
 
     def learn(self, batch: Batch) -> Batch:
         config, head, valid = self.config, self.agent.head, batch["valid"]
@@ -94,7 +68,7 @@ class PPO(Algorithm):
             advantage = standardize(advantage, valid)
 
         features = self.agent.recall(batch)
-        params, value = self.agent.unroll(batch, features), self.critic(features).view(valid.shape)
+        params, value = self.agent.unroll(batch, features), self.baseline.critic(features).view(valid.shape)
         log_ratio = head.log_prob(params, batch["action"]) - batch["log_prob"]
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - self.clip, 1 + self.clip)

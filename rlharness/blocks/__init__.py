@@ -2,6 +2,7 @@
 
 from rlharness.blocks.adam import Adam
 from rlharness.blocks.attention import Transformer
+from rlharness.blocks.baseline import Baseline
 from rlharness.blocks.categorical import Categorical, MultiCategorical
 from rlharness.blocks.encoder import Encoder
 from rlharness.blocks.gaussian import Gaussian
@@ -17,6 +18,7 @@ __all__ = [
     "LSTM",
     "Activation",
     "Adam",
+    "Baseline",
     "Categorical",
     "Composite",
     "Encoder",

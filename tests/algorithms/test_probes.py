@@ -24,7 +24,7 @@ def learned_values(*overrides):
     trainer = trainer_of(*PPO, *RAW, "algo.lr_final_share=0", "total_steps=6000", *overrides)
     while trainer.steps < 6000:
         trainer.iterate()
-    return trainer.algorithm.critic(torch.eye(4)[:3])[:, 0].tolist()
+    return trainer.algorithm.baseline.critic(torch.eye(4)[:3])[:, 0].tolist()
 
 
 def test_the_critic_learns_discounted_values_up_to_termination():
@@ -38,7 +38,7 @@ def test_the_critic_learns_the_endless_value_when_episodes_are_only_truncated():
 @pytest.mark.parametrize(("ends", "last"), [(True, 1), (False, 1 + 0.5 * 30)])
 def test_truncation_bootstraps_from_last_obs(ends, last):
     trainer = trainer_of(*PPO, *RAW, "algo.gae_lambda=1", "env=chain", f"env.ends={ends}")
-    trainer.algorithm.critic.forward = lambda one_hot: (
+    trainer.algorithm.baseline.critic.forward = lambda one_hot: (
         10.0 * one_hot.argmax(1)
     )  # the state after a reset would give 0
     target = trainer.algorithm.prepare(trainer.collect())["target"]
@@ -57,7 +57,7 @@ def test_the_ppo_loss_clips_only_the_side_that_would_gain():
     ratio, advantage = torch.tensor([[2, 2, 0.5, 0.5, 9]]), torch.tensor([[1.0, -1, 1, -1, 9]])
     with torch.no_grad():
         log_prob = trainer.algorithm.agent.unroll(batch)[..., 0] - ratio.log()
-        target = trainer.algorithm.critic(trainer.algorithm.agent.recall(batch)).T + 3
+        target = trainer.algorithm.baseline.critic(trainer.algorithm.agent.recall(batch)).T + 3
     metrics = trainer.algorithm.learn(
         batch | {"log_prob": log_prob, "advantage": advantage, "target": target}
     )
@@ -118,5 +118,7 @@ def test_only_an_agent_that_reaches_back_far_enough_recalls_a_bit(algo, agent, r
 def test_the_critic_bootstraps_with_the_memory_of_the_episode_that_was_truncated():
     settings = ("algo.gae_lambda=1", "env=chain", "env.ends=false", "agent.frames=2")
     trainer = trainer_of(*PPO, *RAW, *settings)
-    trainer.algorithm.critic.forward = lambda frames: frames @ torch.tensor([0.0, 10, 20, 30, 0, 1, 2, 3])
+    trainer.algorithm.baseline.critic.forward = lambda frames: (
+        frames @ torch.tensor([0.0, 10, 20, 30, 0, 1, 2, 3])
+    )
     assert trainer.algorithm.prepare(trainer.collect())["target"][2, 0] == 1 + 0.5 * 23

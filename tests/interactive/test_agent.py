@@ -182,7 +182,8 @@ def test_a_run_starts_from_anothers_weights_and_verifies_without_it(cli):
     with parts_of(*TINY_PPO, "init_from=source", "seed=1") as parts:
         assert not differing(parts.agent, rlharness.load("source"))
         assert torch.equal(
-            parts.algorithm.critic[0].weight, rlharness.load("source")._algorithm.critic[0].weight
+            parts.algorithm.baseline.critic[0].weight,
+            rlharness.load("source")._algorithm.baseline.critic[0].weight,
         )
     run = finished(*TINY_PPO, "init_from=source")
     assert run.result["fingerprint"] != source.result["fingerprint"]

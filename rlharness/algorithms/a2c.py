@@ -1,0 +1,72 @@
+"""Advantage actor-critic: the synchronous form of Mnih et al. (2016), with Adam."""
+
+import sys
+from dataclasses import dataclass
+
+from rlharness.blocks import Adam, Baseline, anneal, masked_mean, policy_head, standardize
+from rlharness.core.agent import Agent
+from rlharness.core.algorithm import Algorithm, Rollouts
+from rlharness.core.environment import Task
+from rlharness.core.head import Head
+from rlharness.core.options import option
+from rlharness.core.tree import Batch
+
+
+@dataclass(frozen=True)
+class A2CConfig:
+    lr: float = option(1e-3, above=0, help="Adam's learning rate.")
+    lr_final_share: float = option(1.0, at_least=0, help="Share of lr left at schedule_steps.")
+    gamma: float = option(0.99, at_least=0, at_most=1, help="Discount for each step of delay.")
+    gae_lambda: float = option(1.0, at_least=0, at_most=1, help="0 trusts the critic, 1 the rewards.")
+    rollout_steps: int = option(16, at_least=1, help="Steps in each environment for one gradient step.")
+    value_weight: float = option(0.5, at_least=0, help="Weight of the critic's squared error.")
+    entropy_weight: float = option(0.0, at_least=0, help="Weight of the bonus for a less certain policy.")
+    max_grad_norm: float | None = option(0.5, above=0, help="Clip the gradient to this norm.")
+    normalize_advantages: bool = option(False, help="Standardise advantages within each rollout.")
+    normalize_reward: bool = option(True, help="Divide rewards by the running spread of the return.")
+    initial_std: float = option(0.5, above=0, help="First spread of Box actions, where the bounds are ±1.")
+
+
+class A2C(Algorithm):
+    """Advantage actor-critic: one gradient step on each short rollout."""
+
+    compiles = True
+
+    def __init__(self, config: A2CConfig, agent: Agent, task: Task) -> None:
+        super().__init__(config, agent, task)
+        self.baseline = Baseline(agent, config.gamma, config.gae_lambda, config.normalize_reward)
+        self.optimizer = Adam(self.parameters(), config.lr, config.max_grad_norm)
+
+    @staticmethod
+    def plan(config: A2CConfig) -> Rollouts:
+        return Rollouts(config.rollout_steps, minibatch_size=sys.maxsize)
+
+    @staticmethod
+    def head(config: A2CConfig, task: Task) -> Head:
+        return policy_head(task, config.initial_std)
+
+    def schedule(self, progress: float) -> None:
+        self.optimizer.lr.fill_(anneal(self.config.lr, self.config.lr_final_share, progress))
+
+    def prepare(self, rollout: Batch) -> Batch:
+        return {"action": rollout["action"], **self.baseline(self.agent, rollout)}
+
+    def learn(self, batch: Batch) -> Batch:
+        config, head, valid = self.config, self.agent.head, batch["valid"]
+        advantage = batch["advantage"]
+        if config.normalize_advantages:
+            advantage = standardize(advantage, valid)
+
+        features = self.agent.recall(batch)
+        params, value = self.agent.unroll(batch, features), self.baseline.critic(features).view(valid.shape)
+        policy_loss = -masked_mean(head.log_prob(params, batch["action"]) * advantage, valid)
+        value_loss = masked_mean((value - batch["target"]).square(), valid)
+        entropy = masked_mean(head.entropy(params), valid)
+
+        loss = policy_loss + config.value_weight * value_loss - config.entropy_weight * entropy
+        return {
+            "policy_loss": policy_loss.detach(),
+            "value_loss": value_loss.detach(),
+            "entropy": entropy.detach(),
+            "grad_norm": self.optimizer.step(loss),
+        }
