@@ -1,13 +1,15 @@
 """The public names, which users import from `rlharness` itself."""
 
+from rlharness.algorithms.replay_options import ReplayConfig
 from rlharness.core.agent import Agent, AgentConfig
-from rlharness.core.algorithm import Algorithm, Episodes, Optimizer, Rollouts
+from rlharness.core.algorithm import Algorithm, Episodes, Optimizer, Replay, Rollouts
 from rlharness.core.backend import Backend, BackendConfig
+from rlharness.core.buffer import Buffer, BufferConfig
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.head import Head
-from rlharness.core.hooks import Plugin, hookimpl
-from rlharness.core.options import option
+from rlharness.core.hooks import Choice, Plugin, hookimpl
+from rlharness.core.options import changed, option, plugin_option
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
 from rlharness.environments.tensor import TensorEnvironment
@@ -24,6 +26,9 @@ __all__ = [
     "Backend",
     "BackendConfig",
     "Batch",
+    "Buffer",
+    "BufferConfig",
+    "Choice",
     "Environment",
     "EnvironmentConfig",
     "Episodes",
@@ -33,6 +38,8 @@ __all__ = [
     "Optimizer",
     "Parts",
     "Plugin",
+    "Replay",
+    "ReplayConfig",
     "Rollouts",
     "Run",
     "RunError",
@@ -41,11 +48,13 @@ __all__ = [
     "TensorEnvironment",
     "Tree",
     "build",
+    "changed",
     "evaluate",
     "hookimpl",
     "load",
     "option",
     "pad",
+    "plugin_option",
     "resume",
     "train",
     "verify",

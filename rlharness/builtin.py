@@ -5,12 +5,19 @@ from rlharness.agents.network import NetworkConfig
 from rlharness.agents.random import Random
 from rlharness.agents.recurrent import GRU, LSTM, RecurrentConfig, Transformer, TransformerConfig
 from rlharness.algorithms.a2c import A2C, A2CConfig
+from rlharness.algorithms.dqn import DQN, DQNConfig
 from rlharness.algorithms.pg import PG, PGConfig
 from rlharness.algorithms.ppo import PPO, PPOConfig
+from rlharness.algorithms.sac import SAC, SACConfig
+from rlharness.algorithms.td3 import DDPG, TD3, DDPGConfig, TD3Config
 from rlharness.backends.cpu import CPU
 from rlharness.backends.cuda import CUDA
+from rlharness.buffers.prioritised import Prioritised, PrioritisedConfig
+from rlharness.buffers.reservoir import Reservoir
+from rlharness.buffers.uniform import Uniform
 from rlharness.core.agent import AgentConfig
 from rlharness.core.backend import BackendConfig
+from rlharness.core.buffer import BufferConfig
 from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.hooks import Plugin, hookimpl
 from rlharness.environments.acrobot import Acrobot
@@ -39,12 +46,25 @@ def rlharness_algorithms() -> list[Plugin]:
         Plugin("pg", PGConfig, PG),
         Plugin("a2c", A2CConfig, A2C),
         Plugin("ppo", PPOConfig, PPO),
+        Plugin("dqn", DQNConfig, DQN),
+        Plugin("ddpg", DDPGConfig, DDPG),
+        Plugin("td3", TD3Config, TD3),
+        Plugin("sac", SACConfig, SAC),
     ]
 
 
 @hookimpl
 def rlharness_backends() -> list[Plugin]:
     return [Plugin("cpu", BackendConfig, CPU), Plugin("cuda", BackendConfig, CUDA)]
+
+
+@hookimpl
+def rlharness_buffers() -> list[Plugin]:
+    return [
+        Plugin("uniform", BufferConfig, Uniform),
+        Plugin("prioritised", PrioritisedConfig, Prioritised),
+        Plugin("reservoir", BufferConfig, Reservoir),
+    ]
 
 
 @hookimpl

@@ -37,6 +37,7 @@ ACTIONS = {
         np.array([[0.1, -5.0], [-np.inf, 2.0]]), np.array([[0.3, 1.0], [np.inf, np.inf]]), dtype=np.float64
     ),
     "scalar": spaces.Box(-1, 3, ()),
+    "pair": spaces.Box(np.array([[0.1], [-5.0]]), np.array([[0.3], [1.0]]), dtype=np.float64),
     "integers": spaces.Box(-3, 40, (2,), np.int32),
     "multi": spaces.MultiDiscrete([[2, 5], [3, 1]], np.int32, start=[[1, -2], [0, 7]]),
     "binary": spaces.MultiBinary((2, 3)),

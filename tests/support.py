@@ -21,6 +21,9 @@ ROOT = Path(__file__).parents[1]
 TINY = ("preset=none", "total_steps=200", "env.num_envs=4", "agent.hidden=[8]", "eval.episodes=3")
 TINY_PPO = (*TINY, "algo=ppo", "algo.rollout_steps=16", "algo.minibatch_size=32", "algo.epochs=2")
 TINY_PG = (*TINY, "algo=pg")
+TINY_REPLAY = ("algo.rollout_steps=8", "algo.learning_starts=40", "algo.train_every=8", "algo.batch_size=8")
+TINY_REPLAY += ("algo.buffer_size=70",)
+REPLAYING, CONTINUOUS = ("dqn", "ddpg", "td3", "sac"), ("ddpg", "td3", "sac")
 KEEP_ALL = ("checkpoint.every=1", "checkpoint.keep=100")
 TOY = "env=gym_toys:Toy-v0"
 

@@ -20,10 +20,14 @@ from rlharness.core.tree import Batch, Tree
 
 @dataclass(frozen=True)
 class NetworkConfig(AgentConfig):
-    hidden: tuple[int, ...] = option(
-        (64, 64), at_least=1, help="Hidden layers of the policy and of a critic."
+    hidden: tuple[int, ...] | None = option(
+        None,
+        at_least=1,
+        help="Hidden layers of policy and critics. null: [64,64], or [256,256] for sac and td3.",
     )
-    activation: Activation = option("tanh", help="After each hidden layer: tanh, relu, elu or silu.")
+    activation: Activation | None = option(
+        None, help="tanh, relu, elu or silu. null: tanh, or relu with a replay buffer."
+    )
     frames: int | None = option(
         None, at_least=1, at_most=1024, help="How many observations it sees at once. null: 1, or 4 for Atari."
     )
@@ -34,7 +38,7 @@ class Network(Agent):
 
     def __init__(self, config: NetworkConfig, task: Task, head: Head) -> None:
         super().__init__(config, task, head)
-        frames = config.frames or task.frames
+        self.frames = frames = config.frames or task.frames
         self.history = History(task.observation_space, frames) if frames > 1 else None
         self.encoder = self.new_encoder(task.observation_space, frames)
         self.info = Encoder(spaces.Dict(task.info_space), config.normalize_obs) if task.info_space else None
@@ -43,7 +47,7 @@ class Network(Agent):
         self.size = size + (self.memory.size if self.memory else 0)
         self.span = self.config.span if self.memory else 1  # frames are in the recorded state of each step
         # Small outputs make the first policy nearly uniform.
-        self.policy = mlp([self.size, *config.hidden, head.size], config.activation, 0.01)
+        self.policy = mlp([self.size, *self.config.hidden, head.size], self.config.activation, 0.01)
 
     @abstractmethod
     def new_encoder(self, space: Space, frames: int) -> Encoder | OwnEncoder: ...
@@ -81,7 +85,13 @@ class Network(Agent):
         return self.policy(features)
 
     def critic(self) -> nn.Module:
-        return mlp([self.size, *self.config.hidden, 1], self.config.activation)
+        return self.action_critic(0)
+
+    def action_critic(self, action_size: int) -> nn.Module:
+        return mlp([self.size + action_size, *self.config.hidden, 1], self.config.activation)
+
+    def state_after(self, earlier: Tree) -> Batch:
+        return self.history.state_after(earlier) if self.history else {}
 
     def update_normalizers(self, rollout: Batch) -> None:
         self.encoder.preprocess.update(rollout["obs"], rollout["valid"])

@@ -3,15 +3,21 @@
 from rlharness.blocks.adam import Adam
 from rlharness.blocks.attention import Transformer
 from rlharness.blocks.baseline import Baseline
+from rlharness.blocks.box import bounded_box
 from rlharness.blocks.categorical import Categorical, MultiCategorical
+from rlharness.blocks.critics import Critics, split_agent
 from rlharness.blocks.encoder import Encoder
+from rlharness.blocks.exploration import held
 from rlharness.blocks.gaussian import Gaussian
 from rlharness.blocks.heads import Composite, policy_head
 from rlharness.blocks.memory import GRU, LSTM, History, Memory
 from rlharness.blocks.networks import Activation, convnet, mlp
 from rlharness.blocks.normalizers import Normalizer, RewardScaler
+from rlharness.blocks.q_values import QValues
 from rlharness.blocks.returns import discounted_returns, generalized_advantages
+from rlharness.blocks.squashed import Deterministic, SquashedGaussian
 from rlharness.blocks.statistics import anneal, masked_mean, standardize
+from rlharness.blocks.target import Target
 
 __all__ = [
     "GRU",
@@ -21,20 +27,28 @@ __all__ = [
     "Baseline",
     "Categorical",
     "Composite",
+    "Critics",
+    "Deterministic",
     "Encoder",
     "Gaussian",
     "History",
     "Memory",
     "MultiCategorical",
     "Normalizer",
+    "QValues",
     "RewardScaler",
+    "SquashedGaussian",
+    "Target",
     "Transformer",
     "anneal",
+    "bounded_box",
     "convnet",
     "discounted_returns",
     "generalized_advantages",
+    "held",
     "masked_mean",
     "mlp",
     "policy_head",
+    "split_agent",
     "standardize",
 ]

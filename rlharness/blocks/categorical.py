@@ -16,24 +16,18 @@ from rlharness.core.tree import Batch
 TIE = 1e-5
 
 
-class Categorical(Head):
-    """For Discrete actions. `params` are [..., n] log-probabilities, and an action counts from 0."""
+class DiscreteHead(Head):
+    """For Discrete actions. `params` are [..., n] scores, and an action counts from 0."""
 
     def __init__(self, space: spaces.Discrete[Any]) -> None:
         super().__init__()
         self.size = self.choices = int(space.n)
         self.start = int(space.start)
 
-    def forward(self, outputs: Tensor) -> Tensor:
-        return outputs.log_softmax(-1)
-
     def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-        uniform = torch.rand(*shape, self.size, generator=generator, device=generator.device)
+        uniform = torch.rand(*shape, self.choices, generator=generator, device=generator.device)
         # Gumbel: the largest of log-probability plus this is a sample. A draw of 0 would lose to a mask.
         return -(-uniform.clamp(min=1e-20).log()).log()
-
-    def sample(self, params: Tensor, noise: Tensor) -> Tensor:
-        return (params + noise).argmax(-1)
 
     def mode(self, params: Tensor) -> Tensor:
         return params.argmax(-1)
@@ -41,20 +35,34 @@ class Categorical(Head):
     def uniform(self, params: Tensor, noise: Tensor) -> Tensor:
         return torch.where(params > MASKED / 2, noise, MASKED).argmax(-1)
 
-    def log_prob(self, params: Tensor, action: Tensor) -> Tensor:
+    def taken(self, params: Tensor, action: Tensor) -> Tensor:
+        """The score of an action."""
         expect_shape(params.shape[:-1], action=action)
         # A mask fuses with its neighbours when compiled. The gradient of `gather` does not.
-        taken = action[..., None] == torch.arange(self.size, device=action.device)
+        taken = action[..., None] == torch.arange(self.choices, device=action.device)
         return torch.where(taken, params, 0.0).sum(-1)
-
-    def entropy(self, params: Tensor) -> Tensor:
-        return -(params.exp() * params).sum(-1)
 
     def to_env(self, action: Tensor) -> Tensor:
         return action + self.start if self.start else action
 
     def from_env(self, env_action: Tensor) -> Tensor:
         return env_action - self.start
+
+
+class Categorical(DiscreteHead):
+    """The scores are log-probabilities."""
+
+    def forward(self, outputs: Tensor) -> Tensor:
+        return outputs.log_softmax(-1)
+
+    def sample(self, params: Tensor, noise: Tensor) -> Tensor:
+        return (params + noise).argmax(-1)
+
+    def log_prob(self, params: Tensor, action: Tensor) -> Tensor:
+        return self.taken(params, action)
+
+    def entropy(self, params: Tensor) -> Tensor:
+        return -(params.exp() * params).sum(-1)
 
     def extra_outputs(self, params: Tensor) -> Batch:
         return {"probs": params.exp()}

@@ -77,6 +77,10 @@ class History(Memory):
         frames = tree.apply(lambda it: zeros(is_first, self.frames - 1, *it[0], dtype=it[1]), self.forms)
         return {"frames": frames, "has_frames": zeros(is_first)}
 
+    def state_after(self, earlier: Tree) -> Batch:
+        frames = tree.apply(lambda form, leaf: leaf.to(form[1]), self.forms, earlier)
+        return {"frames": frames, "has_frames": zeros(tree.leaves(frames)[0]) + 1}
+
     def forward(self, inputs: Tree, state: Batch) -> tuple[Tree, Batch]:
         newest = tree.apply(lambda old, leaf: leaf[:, None].to(old.dtype), state["frames"], inputs)
         earlier = tree.where(state["has_frames"] == 0, newest, state["frames"])

@@ -13,26 +13,26 @@ from rlharness.core.errors import InputError, suggest
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("rlharness list", description=VERBS["list"])
-    parser.add_argument("kind", nargs="?", help="algo, env, agent or backend")
+    parser.add_argument("kind", nargs="?", help="algo, env, agent, backend or buffer")
     parser.add_argument("--json", action="store_true", help="print JSON")
     options = parser.parse_args(arguments)
 
     from rlharness.config.schema import CONF, RunConfig
     from rlharness.core.options import document
-    from rlharness.core.registry import KINDS, Registry, kind_called
+    from rlharness.core.registry import KINDS, Registry, key_of, kind_called
 
     registry = Registry()
     kinds = [kind for kind in KINDS if not options.kind or kind == kind_called(options.kind)]
     if not kinds:
         raise InputError(f"{options.kind} is not a kind of plugin. {suggest(options.kind, KINDS)}")
-    plugins = [
+    plugins: list[dict[str, Any]] = [
         {
             "kind": kind,
             "name": entry.plugin.name,
             "package": entry.package,
             "version": entry.version,
             "summary": inspect.cleandoc(entry.plugin.cls.__doc__ or "").partition("\n")[0],
-            "options": document(entry.plugin.config(), f"{kind}."),
+            "options": document(entry.plugin.config(), f"{key_of(kind)}."),
         }
         for kind in kinds
         for entry in sorted(registry.entries, key=lambda entry: entry.plugin.name)
@@ -42,7 +42,9 @@ def main(arguments: Sequence[str]) -> int:
         print(json.dumps(plugins, indent=2, default=str))
     else:
         heading = "{kind}={name}  ({package} {version})  {summary}"
-        sections = [table(heading.format_map(plugin), plugin["options"]) for plugin in plugins]
+        sections = [
+            table(heading.format_map(it | {"kind": key_of(it["kind"])}), it["options"]) for it in plugins
+        ]
         if "env" in kinds:
             sections.append(
                 "Named environments: " + ", ".join(sorted(it.stem for it in CONF.glob("env/*.yaml")))

@@ -20,8 +20,9 @@ from rlharness.config.overrides import Rewriter, quoted
 from rlharness.config.schema import CONF, Config, RunConfig, parse_config
 from rlharness.core import tree
 from rlharness.core.errors import InputError, suggest
+from rlharness.core.hooks import Choice
 from rlharness.core.options import to_plain
-from rlharness.core.registry import KINDS, Registry
+from rlharness.core.registry import GROUPS, Registry
 
 
 def compose(
@@ -38,7 +39,7 @@ def compose(
 
     try:
         with own_hydra(folders[0], registry):
-            rewriter = Rewriter(registry, groups, [*KINDS, "preset"] if folders[0] == CONF else load([])[1])
+            rewriter = Rewriter(registry, groups, [*GROUPS, "preset"] if folders[0] == CONF else load([])[1])
             strict = [part for override in overrides for part in rewriter.rewrite(override)]
             composed, choices = load(strict)
             if (
@@ -67,7 +68,7 @@ def search_path(config_dir: Path | None, config_name: str) -> list[Path]:
 
 
 def find_groups(folders: Sequence[Path], registry: Registry) -> dict[str, list[str]]:
-    groups = {kind: registry.names(kind) for kind in KINDS} | {"preset": ["auto", "none"]}
+    groups = {kind: registry.names(kind) for kind in GROUPS} | {"preset": ["auto", "none"]}
     for file in sorted(file for folder in folders for file in folder.glob("*/*.yaml")):
         groups.setdefault(file.parent.name, []).append(file.stem)
     return groups
@@ -101,8 +102,7 @@ def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
         for name in ("auto", "none"):
             store.store(name, {}, group="preset", package="_global_")
         for entry in registry.entries:
-            node = {"name": entry.plugin.name} | to_plain(entry.plugin.config())
-            store.store(entry.plugin.name, node, group=entry.kind)
+            store.store(entry.plugin.name, to_plain(Choice(entry, entry.plugin.config())), group=entry.kind)
         with hydra.initialize_config_dir(str(folder), version_base="1.3"):
             yield
     finally:

@@ -10,6 +10,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from rlharness.core.errors import InputError
+from rlharness.core.options import plugin_kinds
 from rlharness.core.registry import Registry
 
 FORM = re.compile(r"(?P<prefix>\+{0,2})(?P<key>[A-Za-z_][\w./@-]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
@@ -28,6 +29,11 @@ class Rewriter:
             for name, kind in get_type_hints(entry.plugin.config).items()
             if kind in (str, str | None)
         }
+        self.plugin_keys = {
+            f"{entry.kind}.{name}": kind
+            for entry in registry.entries
+            for name, kind in plugin_kinds(entry.plugin.config).items()
+        }
 
     def rewrite(self, override: str) -> list[str]:
         if isinstance(override, str) and override.startswith("~"):
@@ -38,6 +44,9 @@ class Rewriter:
             raise InputError(f"{key} has no effect, because Hydra only composes the config.{hint}")
         if (group := "env" if key == "eval.env" else key) in self.groups:
             return self.choose(group, key, value.strip("'\""))
+        if key in self.plugin_keys and not value.startswith("{"):
+            name = spelled(value.strip("'\""), self.registry.names(self.plugin_keys[key]))
+            return [f"++{key}.name={quoted(name)}"]
         # The schema refuses unknown keys, with or without a +, and with a better message than Hydra's.
         return [f"++{key}={value if self.parses_as_meant(key, value) else quoted(value)}"]
 
@@ -45,8 +54,8 @@ class Rewriter:
         choices = list(self.groups[group])
         target = group if key == group else f"{group}@{key}"
         target = target if target in self.chosen else f"+{target}"
-        if matches := [choice for choice in choices if choice.casefold() == name.casefold()]:
-            return [f"{target}={name if name in matches else matches[0]}"]
+        if spelled(name, choices) in choices:
+            return [f"{target}={spelled(name, choices)}"]
         if group == "env" and re.search(r"-v\d+$|:", name, re.IGNORECASE):
             return [f"{target}=gym", f"++{key}.id={quoted(name)}"]
         raise self.registry.unknown(key, name, choices)
@@ -57,6 +66,11 @@ class Rewriter:
         if parsed is None or parsed.is_sweep_override():
             return False
         return key.removeprefix("eval.") not in self.text_keys or value.startswith(("'", '"'))
+
+
+def spelled(name: str, choices: Sequence[str]) -> str:
+    """In the case of the choice that it stands for, if any."""
+    return name if name in choices else next((it for it in choices if it.casefold() == name.casefold()), name)
 
 
 def split(override: str) -> tuple[str, str, str]:

@@ -10,8 +10,9 @@ from typing import Any
 import yaml
 
 from rlharness.core.errors import InputError, suggest
-from rlharness.core.options import document, option, parse, parse_value, to_plain
-from rlharness.core.registry import KINDS, Entry, Registry, kind_called
+from rlharness.core.hooks import Choice
+from rlharness.core.options import document, option, parse, parse_value, plugin_kinds, to_plain
+from rlharness.core.registry import GROUPS, Registry, kind_called
 
 # A wheel holds conf/ inside the package, and a checkout beside it.
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -57,22 +58,6 @@ class RunConfig:
 
 
 @dataclass(frozen=True)
-class Choice:
-    """A plugin, with values for its options."""
-
-    entry: Entry
-    options: Any
-
-    @property
-    def name(self) -> str:
-        return self.entry.plugin.name
-
-    @property
-    def cls(self) -> Any:
-        return self.entry.plugin.cls
-
-
-@dataclass(frozen=True)
 class Config:
     run: RunConfig
     algo: Choice
@@ -87,7 +72,13 @@ class Config:
 
     @property
     def choices(self) -> dict[str, Choice]:
-        return {kind: getattr(self, kind) for kind in KINDS}
+        return {kind: getattr(self, kind) for kind in GROUPS}
+
+    @property
+    def plugins(self) -> list[Choice]:
+        """All that the run uses."""
+        outer = [*self.choices.values(), self.eval_env]
+        return outer + [getattr(it.options, name) for it in outer for name in plugin_kinds(it.options)]
 
     def with_run(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, run=dataclasses.replace(self.run, **changes))
@@ -104,7 +95,7 @@ class Config:
         return self.with_run(eval=dataclasses.replace(self.run.eval, episodes=episodes))
 
     def to_plain(self) -> dict[str, Any]:
-        plugins = {kind: {"name": it.name} | to_plain(it.options) for kind, it in self.choices.items()}
+        plugins = {kind: to_plain(it) for kind, it in self.choices.items()}
         return to_plain(self.run) | plugins
 
     def to_yaml(self) -> str:
@@ -114,36 +105,45 @@ class Config:
         """One for each section that the bits depend on, so that an edit of a stored config.yaml shows."""
         values = self.to_plain()
         values["env"].pop("workers", None)
-        texts = {name: yaml.safe_dump(values[name]) for name in ("seed", "schedule_steps", *KINDS)}
+        texts = {name: yaml.safe_dump(values[name]) for name in ("seed", "schedule_steps", *GROUPS)}
         return {name: hashlib.sha256(text.encode()).hexdigest()[:12] for name, text in texts.items()}
 
 
 def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
-    choices = {kind: parse_choice(kind, kind, values.get(kind), registry) for kind in KINDS}
+    choices = {kind: parse_choice(kind, kind, values.get(kind), registry) for kind in GROUPS}
     known = [row["key"] for row in document(RunConfig())]
-    known += [row["key"] for kind in KINDS for row in document(choices[kind].options, f"{kind}.")]
+    known += [row["key"] for kind in GROUPS for row in document(choices[kind].options, f"{kind}.")]
     sections = {key.partition(".")[0] for key in known}
-    for key in values.keys() - sections - KINDS.keys():
-        if meant := kind_called(str(key)) or " or ".join(full for full in known if full.endswith(f".{key}")):
+    for key in values.keys() - sections - set(GROUPS):
+        longer = " or ".join(full for full in known if full.endswith(f".{key}"))
+        if meant := (kind if (kind := kind_called(str(key))) in GROUPS else longer):
             raise InputError(f"{key} is not an option. Did you mean {meant}?")
         raise InputError(f"{key} is not an option. {suggest(str(key), [*sections, *known, 'preset'])}")
-    run = parse(RunConfig, {key: value for key, value in values.items() if key not in KINDS})
+    run = parse(RunConfig, {key: value for key, value in values.items() if key not in GROUPS})
     eval_env = run.eval.env if "name" in run.eval.env else merged(values["env"], run.eval.env)
-    return Config(run, **choices, eval_env=parse_choice("env", "eval.env", eval_env, registry))
+    config = Config(run, **choices, eval_env=parse_choice("env", "eval.env", eval_env, registry))
+    usual, given = config.algo.cls.agent_defaults, vars(config.agent.options)
+    return config.with_options("agent", **{key: usual[key] for key in usual if given.get(key, ()) is None})
 
 
 def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Choice:
     if not isinstance(values, Mapping) or "name" not in values:
         example = f"{section}: {{name: {registry.names(kind)[0]}}}"
         raise InputError(f"{section} must be a section that names its plugin, as in {example}.")
-    entry = registry.find(kind, str(values["name"]))
+    entry = registry.find(kind, str(values["name"]), section)
     options = {key: value for key, value in values.items() if key != "name"}
     for key in options.keys() - entry.plugin.config.__dataclass_fields__.keys():
         for other in registry.entries:
             if other.kind == kind and key in other.plugin.config.__dataclass_fields__:
                 owner = f"{section}={other.plugin.name}"
                 raise InputError(f"{section}.{key} is not an option of {entry.plugin.name}, but of {owner}.")
-    return Choice(entry, parse(entry.plugin.config, options, section, entry.plugin.name))
+    parsed = parse(entry.plugin.config, options, section, entry.plugin.name)
+    for key, inner in plugin_kinds(parsed).items():
+        value = {"name": value} if isinstance(value := getattr(parsed, key), str) else value
+        parsed = dataclasses.replace(
+            parsed, **{key: parse_choice(inner, f"{section}.{key}", value, registry)}
+        )
+    return Choice(entry, parsed)
 
 
 def merged(base: Any, changes: Any) -> Any:

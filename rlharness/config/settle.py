@@ -1,13 +1,14 @@
 """Makes the choices that a config leaves open, from the config alone, so that they can be frozen."""
 
 from rlharness.config.schema import Config
-from rlharness.core.algorithm import Rollouts
+from rlharness.core.algorithm import Replay, Rollouts
 from rlharness.core.errors import InputError
 
 # Seconds that compiling saves on a call, and that a cold cache costs, from benchmarks/costs.py.
 SAVED_PER_ACTION = 150e-6
 SAVED_PER_ENV_STEP = 300e-6
 SAVED_PER_UPDATE = 1700e-6
+SAVED_PER_REPLAY = 2500e-6
 BUILD_SECONDS = 48
 
 
@@ -37,8 +38,8 @@ def decide(config: Config) -> tuple[bool, str]:
 
 def seconds_saved(config: Config) -> float:
     plan, rows = config.algo.cls.plan(config.algo.options), config.env.options.num_envs
-    minibatch = (
-        min(plan.minibatch_size, plan.steps * rows) if isinstance(plan, Rollouts) else plan.minibatch_size
-    )
-    per_step = SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles
-    return config.schedule_steps * (per_step / rows + SAVED_PER_UPDATE * plan.epochs / minibatch)
+    per_step = (SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles) / rows
+    if isinstance(plan, Replay):
+        return config.schedule_steps * per_step + SAVED_PER_REPLAY * plan.updates_by(config.schedule_steps)
+    size = min(plan.minibatch_size, plan.steps * rows) if isinstance(plan, Rollouts) else plan.minibatch_size
+    return config.schedule_steps * (per_step + SAVED_PER_UPDATE * plan.epochs / size)

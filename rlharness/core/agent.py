@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import torch
+from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlharness.core import masks, tree
@@ -36,6 +37,9 @@ class Agent(nn.Module, ABC):
     span: int = 16
     """If the agent has a state: the length of the sequences that it learns from."""
 
+    frames: int = 1
+    """How many observations it sees at once. `state_after` gets all but the newest."""
+
     def __init__(self, config: Any, task: Task, head: Head) -> None:
         super().__init__()
         self.config, self.task, self.head = config, task, head
@@ -59,6 +63,14 @@ class Agent(nn.Module, ABC):
     @abstractmethod
     def critic(self) -> nn.Module:
         """A new network from features to [batch, 1] values."""
+
+    def action_critic(self, action_size: int) -> nn.Module:
+        """A new network from [batch, features + action_size] to [batch, 1] values."""
+        raise InputError(f"this algorithm values actions, but {type(self).__name__} has no action_critic.")
+
+    def state_after(self, earlier: Tree) -> Batch:
+        """The state that follows from [batch, frames - 1, ...] observations. A buffer stores no state."""
+        return {}
 
     def initial_state(self, is_first: Tensor, info: Batch) -> Batch:
         """Memory at the start of an episode, with the rows and device of `is_first`. Empty if none."""
@@ -124,3 +136,9 @@ class Agent(nn.Module, ABC):
             after.append(critic(self.perceive(block["next_obs"], state, block["info"])[0]))
         shape = rollout["is_first"].shape
         return torch.cat(before).view(shape), torch.cat(after).view(shape)
+
+
+def blank_inputs(task: Task, device: torch.device | str = "cpu") -> tuple[Tree, Tensor, Batch]:
+    """`obs`, `is_first` and `info` for two rows, to try an agent on."""
+    obs, info = (Layout(it).zeros(2, device) for it in (task.observation_space, spaces.Dict(task.info_space)))
+    return obs, torch.ones(2, dtype=torch.bool, device=device), info

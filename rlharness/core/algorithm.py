@@ -1,6 +1,7 @@
 """The algorithm contract: what data to collect, how to explore, and one gradient step."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ from torch import nn
 from rlharness.core.agent import Agent
 from rlharness.core.environment import Task
 from rlharness.core.head import Head
+from rlharness.core.hooks import Choice
 from rlharness.core.tree import Batch, Tree
 
 
@@ -30,7 +32,28 @@ class Episodes:
     epochs: int = 1
 
 
-Plan = Rollouts | Episodes
+@dataclass(frozen=True)
+class Replay:
+    """An iteration takes `steps` steps in every environment, stores them, and learns from samples.
+
+    `buffers` holds the kind and size of each by name. `learn` gets transitions of `n_step` steps from the
+    first, and under the name of each other one a batch from that.
+    """
+
+    steps: int
+    batch_size: int
+    train_every: float
+    learning_starts: int
+    buffers: Mapping[str, tuple[Choice, int]]
+    gamma: float
+    n_step: int = 1
+
+    def updates_by(self, step: int) -> int:
+        """How many gradient steps are due by the end of a step."""
+        return int(max(0, step - self.learning_starts) / self.train_every + 1e-6)
+
+
+Plan = Rollouts | Episodes | Replay
 
 
 class Algorithm(nn.Module, ABC):
@@ -42,6 +65,9 @@ class Algorithm(nn.Module, ABC):
 
     compiles: ClassVar[bool] = False
     """Whether `explore`, `prepare` and `learn` follow the rules for compiled steps (see `Backend`)."""
+
+    agent_defaults: ClassVar[dict[str, Any]] = {"hidden": (64, 64), "activation": "tanh"}
+    """Values for the options of the agent that are left at null."""
 
     def __init__(self, config: Any, agent: Agent, task: Task) -> None:
         super().__init__()
@@ -66,21 +92,29 @@ class Algorithm(nn.Module, ABC):
     def schedule(self, progress: float) -> None:
         """Write scheduled values into buffers, before each iteration. `progress` runs from 0 to 1."""
 
-    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tree:
-        """The randomness that `explore` needs."""
+    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Tree:
+        """The randomness that `explore` needs at each [time, batch] place."""
         return self.agent.head.noise(shape, generator)
 
     def explore(self, params: Tree, noise: Tree) -> Batch:
         """The `action` to take at one step, and anything else to keep in the rollout."""
         return {"action": self.agent.head.sample(params, noise)}
 
-    @abstractmethod
     def prepare(self, rollout: Batch) -> Batch:
         """What `learn` needs besides the agent's inputs and `valid`. Runs without gradients."""
+        return {"action": rollout["action"]}
+
+    def learning_noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tree:
+        """The randomness that `learn` finds in its batch as `noise`."""
+        return {}
 
     @abstractmethod
     def learn(self, batch: Batch) -> Batch:
-        """Take one gradient step on the rows that are `valid`, and return scalar metrics."""
+        """Take one gradient step on the rows that are `valid`, and return scalar metrics.
+
+        A replayed batch also has `reward`, `discount`, the agent's inputs at `next`, and an importance
+        `weight`. Return each row's `error` too, for a buffer that has priorities.
+        """
 
 
 class Optimizer(nn.Module):

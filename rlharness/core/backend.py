@@ -17,6 +17,8 @@ from rlharness.core.tree import Tree
 
 Step = Callable[[Tree], Tree]
 
+GROUP_BYTES = 2**24  # of the batches that one call of a repeated step gets
+
 
 @dataclass(frozen=True)
 class BackendConfig:
@@ -55,6 +57,9 @@ class Backend:
             "threads": self.config.threads,
             "compile": self.config.compile,
         }
+
+    def free_memory(self) -> int:
+        return machine.free_memory(self.device)
 
     @contextmanager
     def activated(self) -> Iterator[None]:

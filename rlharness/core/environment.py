@@ -77,6 +77,7 @@ class Environment(nn.Module, ABC):
         Where an episode ends, `next_obs` is its true last observation. A row that waits for the
         others has no reward, and all three flags false. Two more are optional: `score`, the reward before
         any clipping or scaling, and `life_lost`, which ends the return that is learned, but no episode.
+        With masks, replay needs `next_action_mask`, which goes with `next_obs`.
         """
 
     def sources(self) -> dict[str, str]:

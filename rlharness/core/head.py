@@ -38,14 +38,14 @@ class Head(nn.Module, ABC):
         """The greedy action."""
 
     @abstractmethod
-    def log_prob(self, params: Tree, action: Tree) -> Tensor: ...
-
-    @abstractmethod
-    def entropy(self, params: Tree) -> Tensor: ...
-
-    @abstractmethod
     def to_env(self, action: Tree) -> Tree:
         """The action as a member of the environment's action space."""
+
+    def log_prob(self, params: Tree, action: Tree) -> Tensor:
+        raise RunError(f"a {type(self).__name__} head gives no log_prob.")
+
+    def entropy(self, params: Tree) -> Tensor:
+        raise RunError(f"a {type(self).__name__} head gives no entropy.")
 
     def from_env(self, env_action: Tree) -> Tree:
         """The inverse of `to_env`, but for its clipping and rounding."""

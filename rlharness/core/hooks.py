@@ -1,7 +1,7 @@
 """The hooks through which every plugin, built in or not, makes itself known."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 
@@ -18,6 +18,30 @@ class Plugin:
     cls: type[Any]
 
 
+class Entry(NamedTuple):
+    kind: str
+    plugin: Plugin
+    package: str
+    version: str
+    origins: tuple[Any, ...] = ()  # the classes and functions from a script that the plugin stands for
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A plugin, with values for its options."""
+
+    entry: Entry
+    options: Any
+
+    @property
+    def name(self) -> str:
+        return self.entry.plugin.name
+
+    @property
+    def cls(self) -> Any:
+        return self.entry.plugin.cls
+
+
 @hookspec
 def rlharness_agents() -> list[Plugin]:  # type: ignore[empty-body]
     """Choices for `agent=`."""
@@ -31,6 +55,11 @@ def rlharness_algorithms() -> list[Plugin]:  # type: ignore[empty-body]
 @hookspec
 def rlharness_backends() -> list[Plugin]:  # type: ignore[empty-body]
     """Choices for `backend=`."""
+
+
+@hookspec
+def rlharness_buffers() -> list[Plugin]:  # type: ignore[empty-body]
+    """Choices for `algo.buffer=`."""
 
 
 @hookspec

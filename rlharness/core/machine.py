@@ -1,12 +1,16 @@
-"""The hardware that the bits of a run, and its builds, depend on."""
+"""The hardware that a run has."""
 
 import platform
+from pathlib import Path
 from typing import Any
 
 import torch
 
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
 
 def hardware(device: torch.device) -> dict[str, Any]:
+    """What the bits of a run, and its builds, depend on."""
     capabilities = torch.cpu.get_capabilities()
     return {
         "architecture": platform.machine(),
@@ -15,3 +19,15 @@ def hardware(device: torch.device) -> dict[str, Any]:
         "instruction_set": torch.backends.cpu.get_cpu_capability(),
         "gpu": torch.cuda.get_device_name(device) if device.type == "cuda" else None,
     }
+
+
+def free_memory(device: torch.device) -> int:
+    """In bytes. psutil does not know of a container's limit."""
+    import psutil
+
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    texts = [file.read_text().strip() for file in map(Path, CONTAINER_LIMITS) if file.is_file()]
+    limits = [int(text) - psutil.Process().memory_info().rss for text in texts if text.isdigit()]
+    return min([psutil.virtual_memory().available, *limits])

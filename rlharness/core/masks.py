@@ -10,6 +10,7 @@ from rlharness.core.spaces import Layout, Space, choices
 from rlharness.core.tree import Tree
 
 KEY = "action_mask"
+NEXT_KEY = "next_action_mask"
 
 
 class MaskLayout:

@@ -10,6 +10,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from rlharness.core.errors import InputError, nearest, suggest
+from rlharness.core.hooks import Choice
 
 T = TypeVar("T")
 
@@ -39,6 +40,21 @@ def option(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def changed(config: type[Any], name: str, default: Any) -> Any:
+    """Declare an inherited option again, with another default."""
+    return dataclasses.field(default=default, metadata=config.__dataclass_fields__[name].metadata)
+
+
+def plugin_option(kind: str, default: str, *, help: str) -> Any:
+    """Declare a field that names a plugin and holds its options. In a parsed config it is a `Choice`."""
+    return dataclasses.field(default_factory=lambda: {"name": default}, metadata={"help": help, "kind": kind})
+
+
+def plugin_kinds(config: Any) -> dict[str, str]:
+    """The kind of plugin that each `plugin_option` names."""
+    return {it.name: it.metadata["kind"] for it in dataclasses.fields(config) if "kind" in it.metadata}
+
+
 def parse(cls: type[T], values: Any, section: str = "", owner: str = "") -> T:
     """Build the dataclass `cls` from what a user wrote. `section` and `owner` are for messages."""
     prefix = f"{section}." if section else ""
@@ -55,7 +71,9 @@ def parse(cls: type[T], values: Any, section: str = "", owner: str = "") -> T:
             raise InputError(
                 f"{key} is not an option{of}. {suggest([*described, str(name)][0], fields, prefix)}"
             )
-        if dataclasses.is_dataclass(types[name]):
+        if types[name] is Choice:  # it takes a registry to go on
+            parsed[name] = value
+        elif dataclasses.is_dataclass(types[name]):
             parsed[name] = parse(types[name], value, key)
         else:
             parsed[name] = parse_value(types[name], value, key, fields[name].metadata.get("bounds", {}))
@@ -66,9 +84,11 @@ def parse_value(kind: Any, value: Any, key: str, bounds: Mapping[str, float]) ->
     try:
         result = convert(kind, value)
     except (ValueError, ArithmeticError):
-        match = nearest(str(value), get_args(kind)) if get_origin(kind) is Literal else None
+        members = get_args(kind) if get_origin(kind) in (Union, UnionType) else (kind,)
+        words = [str(word) for it in members if get_origin(it) is Literal for word in get_args(it)]
+        match, takes_list = nearest(str(value), words), any(get_origin(it) in (tuple, list) for it in members)
         hint = f" Did you mean {key}={match}?" if match else ""
-        if isinstance(value, str) and "," in value and get_origin(kind) not in (tuple, list):
+        if isinstance(value, str) and "," in value and not takes_list:
             hint = " To run each of several values, add -m."
         raise InputError(f"{key} must be {spell(kind)}, not {value!r}.{hint}") from None
     for item in result if isinstance(result, tuple | list) else [result]:
@@ -122,6 +142,8 @@ def spell(kind: Any) -> str:
 
 def to_plain(value: Any) -> Any:
     """A config as dicts, lists and scalars, which `parse` reads back."""
+    if isinstance(value, Choice):
+        return {"name": value.name} | to_plain(value.options)
     if dataclasses.is_dataclass(value):
         return {field.name: to_plain(getattr(value, field.name)) for field in dataclasses.fields(value)}
     if isinstance(value, dict):
@@ -134,7 +156,9 @@ def document(config: Any, prefix: str = "") -> list[dict[str, Any]]:
     rows = []
     for field in dataclasses.fields(config):
         key, value = prefix + field.name, getattr(config, field.name)
-        if dataclasses.is_dataclass(value):
+        if "kind" in field.metadata:
+            rows.append({"key": key, "default": to_plain(value)["name"], "help": field.metadata["help"]})
+        elif dataclasses.is_dataclass(value):
             rows += document(value, f"{key}.")
         else:
             rows.append({"key": key, "default": to_plain(value), "help": field.metadata.get("help", "")})

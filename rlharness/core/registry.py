@@ -2,7 +2,7 @@
 
 import dataclasses
 from importlib.metadata import entry_points
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pluggy
 
@@ -10,9 +10,10 @@ from rlharness.core import hooks
 from rlharness.core.agent import Agent, AgentConfig
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.backend import Backend, BackendConfig
+from rlharness.core.buffer import Buffer, BufferConfig
 from rlharness.core.environment import Environment, EnvironmentConfig
 from rlharness.core.errors import InputError, describe, suggest
-from rlharness.core.hooks import Plugin
+from rlharness.core.hooks import Entry, Plugin
 
 OWN = "own"  # the name of a plugin that is given as a class, from Python
 
@@ -28,21 +29,20 @@ KINDS = {
     "env": Kind("rlharness_environments", Environment, EnvironmentConfig),
     "agent": Kind("rlharness_agents", Agent, AgentConfig),
     "backend": Kind("rlharness_backends", Backend, BackendConfig),
+    "buffer": Kind("rlharness_buffers", Buffer, BufferConfig),
 }
+GROUPS = ("algo", "env", "agent", "backend")  # a run has one of each. A buffer is an option of its algorithm.
+
+
+def key_of(kind: str) -> str:
+    """Where a config usually names a plugin of this kind."""
+    return kind if kind in GROUPS else f"algo.{kind}"
 
 
 def kind_called(word: str) -> str | None:
     """A kind also answers to its hook's word, with or without the s: algorithm, environments."""
     plural = word.casefold().removesuffix("s") + "s"
     return next((kind for kind in KINDS if plural in (f"{kind}s", KINDS[kind].hook.partition("_")[2])), None)
-
-
-class Entry(NamedTuple):
-    kind: str
-    plugin: Plugin
-    package: str
-    version: str
-    origins: tuple[Any, ...] = ()  # the classes and functions from a script that the plugin stands for
 
 
 class Registry:
@@ -75,18 +75,19 @@ class Registry:
     def names(self, kind: str) -> list[str]:
         return sorted({entry.plugin.name for entry in self.entries if entry.kind == kind})
 
-    def find(self, kind: str, name: str) -> Entry:
+    def find(self, kind: str, name: str, key: str = "") -> Entry:
+        """`key` is where the config names it, if not under its kind."""
         found = [entry for entry in self.entries if (entry.kind, entry.plugin.name) == (kind, name)]
         if len(found) > 1:
             packages = " and ".join(entry.package for entry in found)
             raise InputError(f"{kind}={name} is offered by {packages}. Uninstall one of them.")
         if not found:
-            raise self.unknown(kind, name, self.names(kind))
+            raise self.unknown(key or kind, name, self.names(kind))
         return found[0]
 
     def unknown(self, key: str, name: str, choices: list[str]) -> InputError:
         if name == OWN:
-            kind = key.removeprefix("eval.")
+            kind = key.rpartition(".")[2]
             return InputError(
                 f"{key}={OWN} stands for a class from a script or notebook. Give it again in Python, as "
                 f"{kind}=MyClass. The run's manifest.json has its name, under plugins."

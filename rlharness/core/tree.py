@@ -87,3 +87,10 @@ def flatten(tree: Tree) -> Tree:
 def unflatten(tree: Tree, shape: Sequence[int]) -> Tree:
     """The first axis as several."""
     return apply(lambda leaf: leaf.unflatten(0, shape), tree)
+
+
+def gather(tree: Tree, index: Tensor) -> Tree:
+    """The rows at an index of any shape."""
+    if index.ndim == 1:
+        return apply(lambda leaf: leaf.index_select(0, index), tree)
+    return unflatten(gather(tree, index.flatten()), index.shape)

@@ -98,7 +98,7 @@ class GymBatch(Environment):
         return seen
 
     def step(self, action: Tree, noise: Tensor) -> Batch:
-        table, outcomes, (obs, actions, _) = self.table, self.table.outcomes, self.facts.forms
+        table, outcomes, (obs, actions, extras) = self.table, self.table.outcomes, self.facts.forms
         for column, leaf in zip(table.action, actions.ordered(action), strict=True):
             expect_shape(column.shape, action=leaf)
             column[:] = leaf.numpy(force=True)
@@ -110,6 +110,8 @@ class GymBatch(Environment):
             "truncated": self.flags(outcomes["truncated"]),
             "valid": self.flags(table.valid),
         }
+        if extras.mask:
+            stepped[masks.NEXT_KEY] = self.tensor(table.next_extra[-1])
         if self.facts.wrappers:
             stepped |= {
                 "score": self.tensor(outcomes["score"]),

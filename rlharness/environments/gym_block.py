@@ -36,6 +36,7 @@ class Table:
         obs = [(leaf.dtype, leaf.shape) for leaf in forms.obs.leaves]
         actions = [(leaf.space.dtype, leaf.shape) for leaf in forms.actions.leaves]
         groups = {"obs": obs, "next_obs": obs, "action": actions, "extra": forms.extras.forms()}
+        groups["next_extra"] = groups["extra"]
         outcome = [(name, np.float32 if it is float else it) for name, it in Outcome.__annotations__.items()]
         fields: list[Any] = [("outcome", outcome), ("valid", bool), ("is_first", bool)]
         fields += [(f"{name}{index}", form) for name in groups for index, form in enumerate(groups[name])]
@@ -46,7 +47,7 @@ class Table:
         records = np.frombuffer(mmap.mmap(memory.fileno(), size), record)[span.start : span.stop]
         self.outcome, self.valid, self.is_first = records["outcome"], records["valid"], records["is_first"]
         self.outcomes = {name: self.outcome[name] for name in Outcome._fields}
-        self.obs, self.next_obs, self.action, self.extra = (
+        self.obs, self.next_obs, self.action, self.extra, self.next_extra = (
             [records[f"{name}{index}"] for index in range(len(group))] for name, group in groups.items()
         )
 
@@ -89,7 +90,7 @@ class GymBlock:
             row = self.rows[index]
             table.valid[index] = row.running
             table.outcome[index] = row.step(action) if row.running else Outcome()
-            for column, array in zip(table.next_obs, row.obs, strict=True):
+            for column, array in zip(table.next_obs + table.next_extra, row.obs + row.extra, strict=True):
                 column[index] = array
             if restart and not row.running:
                 row.start()

@@ -45,7 +45,11 @@ class Extras(NamedTuple):
     def at_reset(self, info: Mapping[str, Any]) -> list[np.ndarray]:
         return [*self.info.arrays(info), *self.mask_in(info)]
 
-    def at_step(self, info: Mapping[str, Any], before: list[np.ndarray]) -> list[np.ndarray]:
+    def at_step(self, info: Mapping[str, Any], before: list[np.ndarray], is_last: bool) -> list[np.ndarray]:
+        if (
+            is_last and self.mask and masks.KEY not in (info or ())
+        ):  # no action is taken, so it may be left out
+            info = {masks.KEY: np.ones(self.mask.size)}
         mask = self.mask_in(info)
         return [*before[:-1], *mask] if mask else before
 

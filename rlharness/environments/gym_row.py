@@ -117,8 +117,8 @@ class GymRow:
         score, life_lost = self.keeper.report() if self.keeper else (reward, False)
         outcome = Outcome(reward, bool(terminated), bool(truncated), score, life_lost)
         self.running = not (terminated or truncated)
-        if self.running:
-            self.extra = self.extras.at_step(self.with_mask(info), self.extra)
+        if not terminated:
+            self.extra = self.extras.at_step(self.with_mask(info), self.extra, is_last=bool(truncated))
         if self.tapes:
             self.tapes[-1].actions.append(action)
             self.tapes[-1].digest.update(struct.pack("d??d?", *outcome))

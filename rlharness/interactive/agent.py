@@ -65,7 +65,7 @@ class LiveAgent:
         params, info = as_tensors(decided["params"], self._device), as_tensors(seen["info"], self._device)
 
         def choose() -> Tree:
-            noise = {"explore": algorithm.noise((pilot.rows,), pilot.generator)}
+            noise = {"explore": tree.first(algorithm.noise((1, pilot.rows), pilot.generator))}
             noise["steer"] = steering_noise(self.head, info, (pilot.rows,), pilot.generator)
             return self.head.to_env(explore(algorithm, params, noise, info)["action"])
 
@@ -79,7 +79,9 @@ class LiveAgent:
         seen, is_single = self._pilot.inputs(obs, action_mask)
         extra = self.head.extra_outputs(as_tensors(self._runtime(seen)["params"], self._device))
         if "probs" not in extra:
-            raise InputError(f"only discrete actions have probabilities, not {self.task.action_space}.")
+            raise InputError(
+                f"only a policy over discrete actions has probabilities, not {type(self.head).__name__}."
+            )
         return tree.apply(lambda leaf: leaf[0] if is_single else leaf, as_arrays(extra["probs"]))
 
     def reset(self, rows: Any = None, info: Mapping[str, Any] | None = None) -> None:

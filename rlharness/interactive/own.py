@@ -15,9 +15,9 @@ from torch import nn
 from rlharness.agents.network import Network, NetworkConfig
 from rlharness.blocks.own_encoder import OwnEncoder
 from rlharness.core.errors import InputError, describe, suggest
-from rlharness.core.hooks import Plugin
+from rlharness.core.hooks import Entry, Plugin
 from rlharness.core.options import option
-from rlharness.core.registry import KINDS, OWN, Entry, Registry, checked
+from rlharness.core.registry import KINDS, OWN, Registry, checked, key_of
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
 from rlharness.environments import gym_wrappers
@@ -43,14 +43,14 @@ def registry_with(own: Mapping[str, Any]) -> Registry:
 
 def choosing(own: Mapping[str, Any], overrides: Sequence[str]) -> list[str]:
     for override in overrides:
-        if (kind := str(override).partition("=")[0]) in own:
+        if (kind := str(override).partition("=")[0]) in (keys := {key_of(it): own[it] for it in own}):
             hint = " For learned memory of your own, inherit from rlharness.Agent." * (kind == "agent")
-            raise InputError(f'{kind} is given twice: as "{override}", and as {name_of(own[kind])}.{hint}')
-    return [f"{kind}={OWN}" for kind in own]
+            raise InputError(f'{kind} is given twice: as "{override}", and as {name_of(keys[kind])}.{hint}')
+    return [f"{key_of(kind)}={OWN}" for kind in own]
 
 
 def plugin_for(kind: str, given: Any) -> Plugin:
-    if (inspect.isclass(given) and issubclass(given, KINDS[kind].base)) or kind in ("algo", "backend"):
+    if (inspect.isclass(given) and issubclass(given, KINDS[kind].base)) or kind not in ("env", "agent"):
         return Plugin(OWN, config_of(given, KINDS[kind].config_base), given)
     return environment_plugin(given) if kind == "env" else network_plugin(given)
 

@@ -39,6 +39,10 @@ class Parts:
         with preserved_globals(), self._backend.activated():
             self._trainer = build_trainer(config, self._backend, initial_weights(config), declared)
         self.algorithm, task = self._trainer.algorithm.train(), self._trainer.actor.env.task
+        self.replay, self._generator = (
+            self._trainer.replay,
+            Streams(seed).generator("own loop", device=self._backend.device),
+        )
         self.agent = LiveAgent(self.algorithm, config.algo.name, Streams(seed, "sample"))
         self.env = Vector(partial(build_environment, config.env), Streams(seed, "env"), task)
         eval_task = dataclasses.replace(task, num_envs=config.eval_env.options.num_envs)
@@ -75,9 +79,19 @@ class Parts:
         return rollout
 
     def prepare(self, rollout: Batch) -> Batch:
-        """The batch for `algorithm.learn`."""
+        """The batch for `algorithm.learn`. With replay, it stores the rollout and returns a `sample`."""
         with self._working():
-            return self._trainer.targets(rollout)
+            data = self._trainer.take_in(rollout, self._generator)
+            return self.sample() if self.replay else self._trainer.with_noise(data, self._generator)
+
+    def sample(self) -> Batch:
+        """Another batch from the algorithm's buffers."""
+        if self.replay is None:
+            raise InputError(f"algo={self._config.algo.name} has no replay buffer. Use prepare(rollout).")
+        with self._working():
+            return self._trainer.with_noise(
+                tree.first(self.replay.sample(1, self._generator)), self._generator
+            )
 
     def evaluate(self, episodes: int | None = None) -> dict[str, Any]:
         """The greedy score on eval.env, as a run would give it."""
@@ -122,7 +136,7 @@ def as_in_a_run(trainer: Trainer) -> Callable[[Algorithm, Batch], Batch]:
             trainer.streams.seed_globals("own update", next(updates))
             trainer.inspector.given(batch)
             try:
-                metrics = type(algorithm).learn(algorithm, batch)
+                metrics = trainer.metrics_of(batch, type(algorithm).learn(algorithm, batch))
             except KeyError as error:
                 error.add_note("parts.prepare(rollout) gives a batch with all that learn needs.")
                 raise

@@ -2,6 +2,7 @@
 
 import json
 from collections import deque
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from torch import Tensor
 from rlharness.core.errors import DamagedError, InputError, RunError, describe
 from rlharness.core.files import published
 from rlharness.runs.fingerprints import digest
-from rlharness.runs.state import State
+from rlharness.runs.state import State, below
 
 FORMAT = 1
 KEY = "rlharness"  # the only one: with more, safetensors writes them in no fixed order
@@ -24,35 +25,51 @@ SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
 def save(state: State, path: Path) -> None:
     encoder = Encoder()
     structure = json.dumps({name: encoder.encode(value, name) for name, value in state.items()})
-    header = {"format": FORMAT, "sha256": checksum(structure, encoder.tensors), "state": structure}
+    tensors = encoder.tensors
+    header = {
+        "format": FORMAT,
+        "sha256": checksum(structure, tensors, tensors.__getitem__),
+        "state": structure,
+    }
     with published(path) as draft:
         draft.touch()
         usual_mode = draft.stat().st_mode
-        safetensors.torch.save_file(encoder.tensors, draft, {KEY: json.dumps(header)})
+        safetensors.torch.save_file(tensors, draft, {KEY: json.dumps(header)})
         draft.chmod(usual_mode)  # safetensors leaves a file that only its owner can read
 
 
-def load(path: Path, device: torch.device) -> State:
-    """Tensors that were on an accelerator go to `device`."""
+def load(path: Path, device: torch.device, wanted: Callable[[str], bool] = lambda name: True) -> State:
+    """The values whose names are `wanted`. The rest is checked, but not held in memory.
+
+    Tensors that were on an accelerator go to `device`.
+    """
     try:
-        with safetensors.safe_open(path, "pt") as file:
+        # Not mapped into memory, where all that had been read would count against the process.
+        with safetensors.safe_open(path, "pt", backend="pread") as file:
             header = json.loads(file.metadata()[KEY])
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        if header["format"] > FORMAT:
-            raise InputError(f"{path} has format {header['format']}, which needs a newer rlharness.")
-        if header["sha256"] != checksum(header["state"], tensors):
-            raise DamagedError(f"{path} is damaged: its checksum does not match.")
-        return {name: decode(item, tensors, device) for name, item in json.loads(header["state"]).items()}
+            if header["format"] > FORMAT:
+                raise InputError(f"{path} has format {header['format']}, which needs a newer rlharness.")
+            if header["sha256"] != checksum(header["state"], file.keys(), file.get_tensor):
+                raise DamagedError(f"{path} is damaged: its checksum does not match.")
+            items = json.loads(header["state"]).items()
+            return {name: decode(item, file.get_tensor, device) for name, item in items if wanted(name)}
     except InputError:  # it is a ValueError, but no damage
         raise
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedError(f"{path} is damaged ({describe(error)}).") from error
 
 
-def checksum(structure: str, tensors: dict[str, Tensor]) -> str:
-    names = sorted(tensors)
-    layout = [(name, str(tensors[name].dtype), list(tensors[name].shape)) for name in names]
-    return digest(structure + json.dumps(layout), (tensors[name] for name in names))
+def load_algorithm(path: Path) -> State:
+    """On the CPU."""
+    return below(load(path, torch.device("cpu"), lambda name: name.startswith("algorithm.")), "algorithm")
+
+
+def checksum(structure: str, names: Iterable[str], read: Callable[[str], Tensor]) -> str:
+    chain = digest(structure, [])
+    for name in sorted(names):
+        tensor = read(name)
+        chain = digest(f"{chain} {name} {tensor.dtype} {list(tensor.shape)}", [tensor])
+    return chain
 
 
 class Encoder:
@@ -60,7 +77,7 @@ class Encoder:
 
     def __init__(self) -> None:
         self.tensors: dict[str, Tensor] = {}
-        self.storages: set[int] = set()
+        self.spans: dict[int, list[range]] = {}  # of the memory that has been kept, by storage
 
     def encode(self, value: Any, path: str) -> Any:
         if isinstance(value, Tensor):
@@ -89,28 +106,33 @@ class Encoder:
 
     def keep(self, tensor: Tensor, name: str) -> str:
         tensor = tensor.detach().cpu().contiguous()
-        storage = tensor.untyped_storage()
-        if storage.data_ptr() in self.storages or storage.nbytes() != tensor.nbytes:
-            tensor = tensor.clone()  # safetensors refuses views
-        self.storages.add(storage.data_ptr())
+        span = range(tensor.data_ptr(), tensor.data_ptr() + tensor.nbytes)
+        others = self.spans.setdefault(tensor.untyped_storage().data_ptr(), [])
+        if any(span.start < other.stop and other.start < span.stop for other in others):
+            tensor = tensor.clone()  # safetensors refuses shared memory
+        elif span:
+            others.append(span)
+            # It refuses a view too, unless that has a storage of its own. This one copies nothing.
+            flat = torch.from_numpy(tensor.reshape(-1).view(torch.uint8).numpy())
+            tensor = flat.view(tensor.dtype).view(tensor.shape)
         while name in self.tensors:
             name += "+"
         self.tensors[name] = tensor
         return name
 
 
-def decode(value: Any, tensors: dict[str, Tensor], device: torch.device) -> Any:
+def decode(value: Any, read: Callable[[str], Tensor], device: torch.device) -> Any:
     match value:
         case ["tensor", name, origin]:
-            return tensors[name] if origin == "cpu" else tensors[name].to(device)
+            return read(name) if origin == "cpu" else read(name).to(device)
         case ["array", name]:
-            return tensors[name].numpy()
+            return read(name).numpy()
         case ["scalar", name]:
-            return tensors[name].numpy()[()]
+            return read(name).numpy()[()]
         case ["dict", pairs]:
-            return {decode(key, tensors, device): decode(item, tensors, device) for key, item in pairs}
+            return {decode(key, read, device): decode(item, read, device) for key, item in pairs}
         case ["deque", items, length]:
-            return deque((decode(item, tensors, device) for item in items), length)
+            return deque((decode(item, read, device) for item in items), length)
         case [kind, items]:
-            return SEQUENCES[kind](decode(item, tensors, device) for item in items)
+            return SEQUENCES[kind](decode(item, read, device) for item in items)
     return value

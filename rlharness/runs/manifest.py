@@ -9,7 +9,7 @@ from typing import Any
 
 from rlharness.core.backend import Backend
 from rlharness.core.files import publish
-from rlharness.core.registry import Entry
+from rlharness.core.hooks import Entry
 from rlharness.core.sources import source_digests
 from rlharness.runs import installation
 from rlharness.runs.folder import FORMAT, RunFolder, write_json

@@ -33,6 +33,11 @@ def capture(root: nn.Module) -> State:
 
 def restore(root: nn.Module, state: State) -> None:
     """Give a freshly built module a captured state, which it will share no memory with."""
+    adopt(root, copy.deepcopy(state))
+
+
+def adopt(root: nn.Module, state: State) -> None:
+    """As `restore`, but the state is used up. A large buffer is then never in memory twice."""
     tensors, access, modules = registered(root), accessors(root), dict(root.named_modules())
     if missing := (tensors.keys() | access.keys()) - state.keys():
         raise RunError(f"the checkpoint has no {min(missing)}. Has a plugin changed since it was saved?")
@@ -47,10 +52,10 @@ def restore(root: nn.Module, state: State) -> None:
         elif isinstance(old := getattr(modules[prefix], name, None), Tensor) and old.requires_grad:
             overwrite(old, value, path)  # an optimiser may hold it
         else:
-            setattr(modules[prefix], name, copy.deepcopy(value))
+            setattr(modules[prefix], name, value)
     with ExitStack() as stack:  # all are called, in order, even if an environment fails to replay
         for path, (_, put) in reversed(access.items()):
-            stack.callback(put, copy.deepcopy(state[path]))
+            stack.callback(put, state[path])
 
 
 def below(state: State, name: str) -> State:

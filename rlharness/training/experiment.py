@@ -53,7 +53,7 @@ class Experiment:
             yield experiment
 
     def setup(self) -> dict[str, Any]:
-        plugins = [choice.entry for choice in (*self.config.choices.values(), self.config.eval_env)]
+        plugins = [choice.entry for choice in self.config.plugins]
         setup = describe_setup(plugins, self.trainer.actor.env.sources(), self.backend)
         return {"config": self.config.digests()} | setup
 
@@ -70,7 +70,7 @@ class Experiment:
         self.close()
         gc.collect()  # steps refer to their owners, so only this frees the old components
         self.trainer = build_trainer(self.config, self.backend)
-        state.restore(self.trainer, checkpoints.load(checkpoint, self.backend.device))
+        state.adopt(self.trainer, checkpoints.load(checkpoint, self.backend.device))
         self.trainer.iterate()
         if parts := differing_parts(live, self.trainer.fingerprints()):
             raise ReplayError(

@@ -16,7 +16,7 @@ from rlharness.core.streams import preserved_globals
 from rlharness.core.tree import Batch, Tree
 
 FLAGS = ("is_first", "terminated", "truncated", "valid", "life_lost")
-OWNERS = dict.fromkeys((*FLAGS, "obs", "next_obs", "reward", "score", masks.KEY), "env")
+OWNERS = dict.fromkeys((*FLAGS, "obs", "next_obs", "reward", "score", masks.KEY, masks.NEXT_KEY), "env")
 OWNERS |= dict.fromkeys(("params", "state", "next_state"), "agent")  # all else is the algorithm's
 
 
@@ -53,7 +53,9 @@ class Strict(Inspector):
             **dict.fromkeys(("obs", "next_obs"), self.layouts["obs"].zeros(self.rows)),
             **dict.fromkeys(("reward", "score"), example(torch.float32)),
             **dict.fromkeys(FLAGS, example(torch.bool)),
-            masks.KEY: example(torch.bool, masks.MaskLayout(task.action_space).size),
+            **dict.fromkeys(
+                (masks.KEY, masks.NEXT_KEY), example(torch.bool, masks.MaskLayout(task.action_space).size)
+            ),
             "env_action": tree.apply(lambda space: example(action_dtype(space), *space.shape), actions.tree),
         }
 

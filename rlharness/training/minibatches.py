@@ -7,14 +7,13 @@ import torch
 from torch import Tensor
 
 from rlharness.core import tree
-from rlharness.core.algorithm import Plan
-from rlharness.core.tree import Batch, Tree
-
-GROUP_BYTES = 2**24
+from rlharness.core.algorithm import Episodes, Rollouts
+from rlharness.core.backend import GROUP_BYTES
+from rlharness.core.tree import Batch
 
 
 def minibatches(
-    data: Batch, plan: Plan, max_steps: int, span: int, generator: torch.Generator
+    data: Batch, plan: Rollouts | Episodes, max_steps: int, span: int, generator: torch.Generator
 ) -> Iterator[Batch]:
     """Groups of minibatches, as [minibatch, time, batch, ...], that cover each epoch's valid rows once.
 
@@ -32,7 +31,7 @@ def minibatches(
     minibatch_bytes = length * size * sum(leaf.nbytes for leaf in tree.leaves(data)) // (steps * rows)
     for group in index.split(max(1, GROUP_BYTES // minibatch_bytes)):
         source = torch.maximum(group, ~group).contiguous()
-        batch = {key: gather(flat[key], source[:, :1] if key == "state" else source) for key in flat}
+        batch = {key: tree.gather(flat[key], source[:, :1] if key == "state" else source) for key in flat}
         yield batch | {"valid": batch["valid"] & (group >= 0)}
 
 
@@ -58,7 +57,3 @@ def filled(index: Tensor, length: int) -> Tensor:
         return index
     again = index[torch.arange(length - len(index), device=index.device) % len(index)]
     return torch.cat([index, torch.minimum(again, ~again)])
-
-
-def gather(flat: Tree, index: Tensor) -> Tree:
-    return tree.apply(lambda leaf: leaf.index_select(0, index.flatten()).unflatten(0, index.shape), flat)

@@ -105,7 +105,7 @@ def restore(
     """Returns what kept the restore from being exact, if the user has accepted that."""
     obstacle = known_obstacle
     try:
-        state.restore(experiment.trainer, saved)
+        state.adopt(experiment.trainer, saved)
     except ReplayError as error:
         obstacle = str(error)
     if obstacle and not inexact:

@@ -12,7 +12,7 @@ from typing import Any
 from rlharness.config.schema import Config
 from rlharness.core.errors import ReplayError, describe
 from rlharness.core.files import publish
-from rlharness.runs import checkpoints, fingerprints, manifest, state
+from rlharness.runs import checkpoints, fingerprints, manifest
 from rlharness.runs.folder import RunFolder, write_json
 from rlharness.runs.task import write_task
 from rlharness.training.experiment import Experiment
@@ -98,7 +98,7 @@ class Stint:
         result, experiment = self.result, self.experiment
         if not self.accepted:
             result["checks"]["restore"] = self.check_restore(checkpoint)
-        weights = state.below(checkpoints.load(checkpoint, experiment.evaluator.backend.device), "algorithm")
+        weights = checkpoints.load_algorithm(checkpoint)
         result["eval"], exports = experiment.evaluate_and_export(
             weights, result["fingerprint"], self.folder.export
         )

@@ -4,8 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
-
 from rlharness.config.schema import Config, parse_config
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError
@@ -26,14 +24,17 @@ def stored_config(folder: RunFolder, registry: Registry) -> Config:
 
 
 def choose_step(folder: RunFolder, config: Config, which: Literal["last", "best"] | int) -> int:
-    last, saved = folder.last_saved(), folder.saved()
+    if which == "last":
+        return folder.last_saved()
     if which == "best" and (
         best := Shelf(folder, config.run.checkpoint.keep, config.run.eval.every > 0).best()
     ):
         return best["step"]
-    if which == "last" or which in saved:
-        return last if which == "last" else int(which)
-    raise InputError(f"{folder.path} has no checkpoint {which}. It has steps {', '.join(map(str, saved))}.")
+    if which in (saved := folder.saved()):
+        return int(which)
+    raise InputError(
+        f"{folder.path} has no checkpoint {which}. It has steps {', '.join(map(str, saved)) or 'none'}."
+    )
 
 
 def evaluate_run(
@@ -45,7 +46,7 @@ def evaluate_run(
     warn_of_other_classes(folder, config)
     with preserved_globals():
         evaluator = build_evaluator(config, read_task(folder))
-        return evaluator.evaluate(algorithm_state(folder, step)).score | {"step": step}
+        return evaluator.evaluate(checkpoints.load_algorithm(folder.checkpoint(step))).score | {"step": step}
 
 
 def load_algorithm(
@@ -60,7 +61,7 @@ def load_algorithm(
     warn_of_other_classes(folder, config)
     with preserved_globals(), cpu(config).activated():
         algorithm = build_algorithm(config, read_task(folder))
-    state.restore(algorithm, algorithm_state(folder, choose_step(folder, config, which)))
+    state.adopt(algorithm, checkpoints.load_algorithm(folder.checkpoint(choose_step(folder, config, which))))
     return config, algorithm
 
 
@@ -70,7 +71,3 @@ def warn_of_other_classes(folder: RunFolder, config: Config) -> None:
     then = record.read_manifest(folder)["source"]
     if changed := [name for name in now if now[name] != then.get(name)]:
         log.warning("warning: %s was not trained with this %s.", folder.path, " and ".join(changed))
-
-
-def algorithm_state(folder: RunFolder, step: int) -> state.State:
-    return state.below(checkpoints.load(folder.checkpoint(step), torch.device("cpu")), "algorithm")

@@ -1,5 +1,6 @@
 """One iteration: collect, prepare, learn, record."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from gymnasium import spaces
 from torch import nn
 
 from rlharness.core import tree
-from rlharness.core.algorithm import Algorithm, Episodes
+from rlharness.core.algorithm import Algorithm, Episodes, Replay, Rollouts
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Environment
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
+from rlharness.replay.memory import ReplayMemory
 from rlharness.runs.fingerprints import Fingerprinter, array
 from rlharness.training.actor import Actor
 from rlharness.training.inspector import Inspector
@@ -57,8 +59,13 @@ class Trainer(nn.Module):
                 f"{type(algorithm).__name__} learns from whole episodes, but {task.name} has no time limit. "
                 "Set one, as in env.max_episode_steps=500."
             )
-        # Whole episodes give a rollout of another length each time, and a build has one shape.
-        self.prepare = algorithm.prepare if self.episodic else backend.once(algorithm.prepare)
+        self.replay = (
+            ReplayMemory(self.plan, algorithm.agent, backend) if isinstance(self.plan, Replay) else None
+        )
+        # Whole episodes differ in length, and a build has one shape. For replay there is little to prepare.
+        self.prepare = (
+            backend.once(algorithm.prepare) if isinstance(self.plan, Rollouts) else algorithm.prepare
+        )
         self.learn = backend.repeat(algorithm.learn)
         self.begin_episodes()
 
@@ -97,7 +104,8 @@ class Trainer(nn.Module):
 
     def collect(self) -> Batch:
         generator = self.draw("collect")
-        self.algorithm.schedule(min(1.0, self.steps / self.schedule_steps))
+        for part in (self.algorithm, *(self.replay.each() if self.replay else ())):
+            part.schedule(min(1.0, self.steps / self.schedule_steps))
         self.algorithm.eval()
         if not self.episodic:
             return self.actor.collect(self.max_steps, generator)
@@ -105,24 +113,40 @@ class Trainer(nn.Module):
         self.actor.reset(generator, restart=False)
         return rollout
 
-    def targets(self, rollout: Batch) -> Batch:
-        """All that `learn` takes."""
+    def take_in(self, rollout: Batch, generator: torch.Generator) -> Batch:
+        """The rollout with all that `learn` needs. Any buffers get it too."""
         if "life_lost" in rollout:
             rollout = rollout | {"terminated": rollout["terminated"] | rollout["life_lost"]}
         with torch.no_grad():
             self.inspector.prepared(prepared := self.prepare(rollout), rollout["valid"].shape)
+        if self.replay:
+            self.replay.add(rollout, prepared, generator)
         return picked(rollout, AGENT_INPUTS) | prepared
 
+    def groups(self, data: Batch, generator: torch.Generator) -> Iterator[Batch]:
+        """An iteration's batches, several at a time."""
+        if not isinstance(plan := self.plan, Replay):
+            return minibatches(data, plan, self.max_steps, self.algorithm.agent.span, generator)
+        assert self.replay
+        due = plan.updates_by(self.steps + int(data["valid"].sum())) - plan.updates_by(self.steps)
+        return self.replay.groups(due, generator)
+
+    def with_noise(self, batch: Batch, generator: torch.Generator) -> Batch:
+        return batch | {"noise": self.algorithm.learning_noise(batch["valid"].shape, generator)}
+
+    def metrics_of(self, batch: Batch, results: Batch) -> Batch:
+        return self.replay.hear(batch, results) if self.replay else results
+
     def update(self, rollout: Batch) -> dict[str, float]:
-        generator, agent = self.draw("learn"), self.algorithm.agent
-        data = self.targets(rollout)
+        generator = self.draw("learn")
+        groups = self.groups(self.take_in(rollout, generator), generator)
         self.algorithm.train()
-        groups = minibatches(data, self.plan, self.max_steps, agent.span, generator)
-        metrics = tree.join([self.learn(group) for group in groups], torch.cat)
+        each = [self.metrics_of(group, self.learn(self.with_noise(group, generator))) for group in groups]
+        metrics = tree.join(each, torch.cat) if each else {}
         self.inspector.learned(metrics, self.algorithm)
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():
-            agent.update_normalizers(rollout)
+            self.algorithm.agent.update_normalizers(rollout)
         return {name: float(values.detach().float().mean()) for name, values in tree.named(metrics).items()}
 
     def draw(self, purpose: str) -> torch.Generator:

@@ -88,7 +88,7 @@ def damaged_checkpoints(folder: RunFolder) -> dict[int, str]:
     for step in folder.saved():
         try:
             with suppress(FileNotFoundError):  # a run that is under way removes its old ones
-                checkpoints.load(folder.checkpoint(step), torch.device("cpu"))
+                checkpoints.load(folder.checkpoint(step), torch.device("cpu"), lambda name: False)
         except DamagedError as error:
             damaged[step] = str(error)
     return damaged
@@ -96,7 +96,8 @@ def damaged_checkpoints(folder: RunFolder) -> dict[int, str]:
 
 def differs(checkpoint: Path, trainer: Trainer) -> bool:
     with suppress(FileNotFoundError):
-        saved, live = checkpoints.load(checkpoint, trainer.backend.device), registered(trainer)
+        live = registered(trainer)
+        saved = checkpoints.load(checkpoint, trainer.backend.device, live.__contains__)
         tensors = [saved[name] for name in live if isinstance(saved.get(name), torch.Tensor)]
         return fingerprints.digest("", tensors) != fingerprints.digest("", live.values())
     return False

@@ -9,17 +9,32 @@ import pytest
 
 from rlharness.core.registry import Registry
 from rlharness.runs.folder import RunFolder
-from support import KEEP_ALL, ROOT, TINY, TOY, command, crashed, finished, registry_with_toys
+from support import (
+    CONTINUOUS,
+    KEEP_ALL,
+    REPLAYING,
+    ROOT,
+    TINY,
+    TINY_REPLAY,
+    TOY,
+    command,
+    crashed,
+    finished,
+    registry_with_toys,
+)
 
 BUILT_IN = Registry().names("algo")
 every_algorithm = pytest.mark.parametrize("algo", [*BUILT_IN, "plain"])
 
 
-def job(algo, env=(TOY, "env.kwargs.fault=globals")):
-    """A few iterations, on an environment that draws from the global generators."""
+def job(algo, env=None):
+    """A few iterations, by default on an environment that draws from the global generators."""
     options = registry_with_toys().find("algo", algo).plugin.config
-    short = ["algo.rollout_steps=16"] if hasattr(options, "rollout_steps") else []
-    return (*TINY, f"algo={algo}", *env, *short)
+    short = (
+        TINY_REPLAY if algo in REPLAYING else ["algo.rollout_steps=16"] * hasattr(options, "rollout_steps")
+    )
+    toy = (TOY, "env.kwargs.fault=globals", *["env.kwargs.action=scalar"] * (algo in CONTINUOUS))
+    return (*TINY, f"algo={algo}", *([f"env={env[algo in CONTINUOUS]}"] if env else toy), *short)
 
 
 def bits(folder):
@@ -50,7 +65,7 @@ def test_watching_saving_and_workers(algo, settings):
 
 @every_algorithm
 def test_workers_on_one_of_gymnasiums_own_environments(algo):
-    stock = job(algo, ["env=CartPole-v1"])
+    stock = job(algo, ("CartPole-v1", "Pendulum-v1"))
     assert bits(finished(*stock, "env.workers=2").dir) == bits(finished(*stock).dir)
 
 
@@ -82,7 +97,7 @@ def test_another_process_with_other_hashes_and_threads_from_the_stored_config(al
 @pytest.mark.parametrize("algo", BUILT_IN)
 def test_a_cold_or_warm_cache_and_a_compiled_resume(cli, algo, monkeypatch, tmp_path):
     monkeypatch.setenv("RLHARNESS_CACHE", str(tmp_path / "cache"))
-    compiled = (*job(algo, ["env=cartpole"]), *KEEP_ALL, "backend.compile=true")
+    compiled = (*job(algo, ("cartpole", "pendulum")), *KEEP_ALL, "backend.compile=true")
     cold = finished(*compiled)
     monkeypatch.delattr("rlharness.backends.native.build")
     warm = finished(*compiled)

@@ -1,0 +1,93 @@
+"""Deep Q-learning (Mnih et al., 2015), with double Q-learning and a dueling head as options."""
+
+from dataclasses import dataclass
+
+import torch
+from gymnasium import spaces
+from torch import Tensor
+from torch.nn.functional import huber_loss
+
+from rlharness.algorithms.replay_options import ReplayConfig
+from rlharness.blocks import Adam, QValues, Target, anneal, held
+from rlharness.core.agent import Agent
+from rlharness.core.algorithm import Algorithm, Replay
+from rlharness.core.environment import Task
+from rlharness.core.errors import InputError
+from rlharness.core.head import MASKED
+from rlharness.core.info import steer, steering_noise
+from rlharness.core.options import changed, option
+from rlharness.core.tree import Batch
+
+
+@dataclass(frozen=True)
+class DQNConfig(ReplayConfig):
+    buffer_size: int = changed(ReplayConfig, "buffer_size", 100_000)
+    batch_size: int = changed(ReplayConfig, "batch_size", 64)
+    train_every: float = changed(ReplayConfig, "train_every", 4.0)
+    rollout_steps: int = changed(ReplayConfig, "rollout_steps", 128)
+    double: bool = option(True, help="The learning network picks the next action, and the target values it.")
+    dueling: bool = option(False, help="Learn the value of a state apart from the advantages of its actions.")
+    target_every: int = option(100, at_least=1, help="Gradient steps between moves of the target network.")
+    tau: float = option(1.0, above=0, at_most=1, help="Share of the way that the target network moves.")
+    epsilon_start: float = option(1.0, at_least=0, at_most=1, help="First share of random actions.")
+    epsilon_end: float = option(0.05, at_least=0, at_most=1, help="Last share of random actions.")
+    epsilon_share: float = option(0.2, above=0, at_most=1, help="Share of schedule_steps in which it falls.")
+    max_grad_norm: float | None = option(10.0, above=0, help="Clip the gradient to this norm.")
+
+
+class DQN(Algorithm):
+    """Deep Q-learning, for Discrete actions."""
+
+    compiles = True
+    agent_defaults = Algorithm.agent_defaults | {"activation": "relu"}
+    epsilon: Tensor
+    updates: Tensor
+
+    def __init__(self, config: DQNConfig, agent: Agent, task: Task) -> None:
+        super().__init__(config, agent, task)
+        self.target = Target(agent)
+        self.optimizer = Adam(agent.parameters(), config.lr, config.max_grad_norm)
+        self.register_buffer("epsilon", torch.tensor(config.epsilon_start))
+        self.register_buffer("updates", torch.tensor(0))
+
+    @staticmethod
+    def plan(config: DQNConfig) -> Replay:
+        return config.plan()
+
+    @staticmethod
+    def head(config: DQNConfig, task: Task) -> QValues:
+        if not isinstance(space := task.action_space, spaces.Discrete):
+            others = "sac, td3 or ppo" if isinstance(space, spaces.Box) else "ppo"
+            raise InputError(f"dqn needs Discrete actions, but {task.name} has {space}. Try algo={others}.")
+        return QValues(space, config.dueling)
+
+    def schedule(self, progress: float) -> None:
+        config, fallen = self.config, min(1.0, progress / self.config.epsilon_share)
+        self.optimizer.lr.fill_(anneal(config.lr, config.lr_final_share, progress))
+        self.epsilon.fill_(config.epsilon_start + fallen * (config.epsilon_end - config.epsilon_start))
+
+    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Batch:
+        noise = steering_noise(self.agent.head, {"epsilon": self.epsilon}, shape, generator)
+        return held(noise, self.config.hold_noise)
+
+    def explore(self, params: Tensor, noise: Batch) -> Batch:
+        head = self.agent.head
+        return {"action": steer(head, params, head.mode(params), {"epsilon": self.epsilon}, noise)}
+
+    def learn(self, batch: Batch) -> Batch:
+        config, head = self.config, self.agent.head
+        with torch.no_grad():
+            values = self.target.network.unroll(batch["next"])
+            best = head.mode(self.agent.unroll(batch["next"]) if config.double else values)
+            future = head.taken(values, best)
+            future = torch.where(future > MASKED / 2, future, 0.0)  # an episode may end with nothing legal
+            target = batch["reward"] + batch["discount"] * future
+
+        value = head.taken(self.agent.unroll(batch), batch["action"])
+        loss = (batch["weight"] * huber_loss(value, target, reduction="none")).mean()
+        grad_norm = self.optimizer.step(loss)
+
+        self.updates.add_(1)
+        self.target.follow(self.agent, config.tau * (self.updates % config.target_every == 0))
+        value = value.detach()
+        return {"loss": loss.detach(), "value": value.mean(), "grad_norm": grad_norm, "error": value - target}

@@ -1,0 +1,28 @@
+"""The options that all algorithms with a replay buffer have."""
+
+from dataclasses import dataclass
+
+from rlharness.core.algorithm import Replay
+from rlharness.core.hooks import Choice
+from rlharness.core.options import option, plugin_option
+
+
+@dataclass(frozen=True)
+class ReplayConfig:
+    lr: float = option(1e-3, above=0, help="Adam's learning rate.")
+    lr_final_share: float = option(1.0, at_least=0, help="Share of lr left at schedule_steps.")
+    gamma: float = option(0.99, at_least=0, at_most=1, help="Discount for each step of delay.")
+    n_step: int = option(1, at_least=1, at_most=1024, help="Rewards in a target, before it bootstraps.")
+    buffer: Choice = plugin_option("buffer", "uniform", help="uniform, prioritised or reservoir.")
+    buffer_size: int = option(1_000_000, at_least=1, help="Transitions that the buffer holds.")
+    batch_size: int = option(256, at_least=1, help="Transitions in one gradient step.")
+    learning_starts: int = option(1000, at_least=0, help="Steps before the first gradient step.")
+    train_every: float = option(1.0, at_least=0.001, help="Steps for each gradient step. 0.5: two for each.")
+    rollout_steps: int = option(8, at_least=1, help="Steps in each environment between bouts of learning.")
+    hold_noise: int = option(
+        1, at_least=1, help="Steps for which exploration keeps one draw, within algo.rollout_steps."
+    )
+
+    def plan(self) -> Replay:
+        sizes = (self.rollout_steps, self.batch_size, self.train_every, self.learning_starts)
+        return Replay(*sizes, {"replay": (self.buffer, self.buffer_size)}, self.gamma, self.n_step)

@@ -1,0 +1,35 @@
+"""Critics of continuous actions."""
+
+import copy
+
+import torch
+from torch import Tensor, nn
+
+from rlharness.core.agent import Agent, blank_inputs
+
+
+class Critics(nn.Module):
+    """Several estimates of one value, the least of which guards against optimism (Fujimoto et al., 2018)."""
+
+    def __init__(self, agent: Agent, action_size: int, count: int) -> None:
+        super().__init__()
+        self.each = nn.ModuleList(agent.action_critic(action_size) for _ in range(count))
+
+    def forward(self, features: Tensor, action: Tensor, count: int | None = None) -> Tensor:
+        """[critics, time, batch] values, from the features of `Agent.recall`. Of the first `count` only."""
+        both = torch.cat([features, action.flatten(0, 1)], 1)
+        return torch.stack([critic(both).view(action.shape[:2]) for critic in list(self.each)[:count]])
+
+
+def split_agent(agent: Agent) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
+    """The parameters that the agent's features depend on, and the others. A trial step shows which."""
+    trial = copy.deepcopy(agent).eval()
+    obs, is_first, info = blank_inputs(agent.task)
+    with torch.enable_grad():
+        features = trial.perceive(obs, trial.initial_state(is_first, info), info)[0]
+        if features.requires_grad:
+            features.sum().backward()
+    pairs = list(zip(agent.parameters(), trial.parameters(), strict=True))
+    return [it for it, twin in pairs if twin.grad is not None], [
+        it for it, twin in pairs if twin.grad is None
+    ]
