@@ -30,14 +30,18 @@ from rlharness.blocks import Encoder, policy_head
 @dataclass(frozen=True)
 class ChainConfig(EnvironmentConfig):
     ends: bool = option(True, help="Whether the third step terminates. If not, the time limit truncates it.")
+    box: bool = option(False, help="Whether the actions are a Box.")
 
 
 class Chain(TensorEnvironment):
     """States 0, 1, 2 and 3 in turn, whatever the action, with a reward of 1 for each step."""
 
     observation_space = spaces.Discrete(4)
-    action_space = spaces.Discrete(2)
     time_limit = 3
+
+    def __init__(self, config, streams):
+        self.action_space = spaces.Box(-1.0, 1.0, (1,)) if config.box else spaces.Discrete(2)
+        super().__init__(config, streams)
 
     def start(self, noise):
         return torch.zeros(len(noise), dtype=torch.int64)
@@ -226,10 +230,9 @@ class Peeking(PG):
 @rlharness.hookimpl
 def rlharness_environments():
     plain = [
-        Plugin(cls.__name__.lower(), EnvironmentConfig, cls)
-        for cls in (Still, Match, Aim, ColumnReward, Recall)
+        Plugin(cls.__name__.lower(), EnvironmentConfig, cls) for cls in (Match, Aim, ColumnReward, Recall)
     ]
-    return [Plugin("chain", ChainConfig, Chain), *plain]
+    return [Plugin("chain", ChainConfig, Chain), Plugin("still", ChainConfig, Still), *plain]
 
 
 @rlharness.hookimpl

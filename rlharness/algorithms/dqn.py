@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 
 import torch
-from gymnasium import spaces
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, QValues, Target, anneal, held
+from rlharness.blocks import Adam, QValues, Target, anneal, discrete_actions, held
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
-from rlharness.core.errors import InputError
 from rlharness.core.head import MASKED
 from rlharness.core.info import steer, steering_noise
 from rlharness.core.options import changed, option
@@ -56,10 +54,7 @@ class DQN(Algorithm):
 
     @staticmethod
     def head(config: DQNConfig, task: Task) -> QValues:
-        if not isinstance(space := task.action_space, spaces.Discrete):
-            others = "sac, td3 or ppo" if isinstance(space, spaces.Box) else "ppo"
-            raise InputError(f"dqn needs Discrete actions, but {task.name} has {space}. Try algo={others}.")
-        return QValues(space, config.dueling)
+        return QValues(discrete_actions(task, "dqn"), config.dueling)
 
     def schedule(self, progress: float) -> None:
         config, fallen = self.config, min(1.0, progress / self.config.epsilon_share)

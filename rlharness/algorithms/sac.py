@@ -7,7 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, Critics, SquashedGaussian, Target, anneal, bounded_box, held, split_agent
+from rlharness.blocks import (
+    Adam,
+    Critics,
+    SquashedGaussian,
+    Target,
+    anneal,
+    bounded_actions,
+    held,
+    split_agent,
+)
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
@@ -47,7 +56,7 @@ class SAC(Algorithm):
 
     @staticmethod
     def head(config: SACConfig, task: Task) -> SquashedGaussian:
-        return SquashedGaussian(bounded_box(task, "sac"))
+        return SquashedGaussian(bounded_actions(task, "sac"))
 
     def schedule(self, progress: float) -> None:
         for optimizer in (self.critic_optimizer, self.actor_optimizer):

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, Critics, Deterministic, Target, anneal, bounded_box, held, split_agent
+from rlharness.blocks import Adam, Critics, Deterministic, Target, anneal, bounded_actions, held, split_agent
 from rlharness.core import tree
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
@@ -55,7 +55,7 @@ class TD3(Algorithm):
     @staticmethod
     def head(config: TD3Config, task: Task) -> Deterministic:
         name = "ddpg" if isinstance(config, DDPGConfig) else "td3"
-        return Deterministic(bounded_box(task, name), config.noise_std)
+        return Deterministic(bounded_actions(task, name), config.noise_std)
 
     def schedule(self, progress: float) -> None:
         for optimizer in (self.critic_optimizer, self.actor_optimizer):

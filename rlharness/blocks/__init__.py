@@ -1,9 +1,9 @@
 """Maths and network pieces for plugins to share. All of them follow the rules for compiled steps."""
 
+from rlharness.blocks.actions import bounded_actions, discrete_actions
 from rlharness.blocks.adam import Adam
 from rlharness.blocks.attention import Transformer
 from rlharness.blocks.baseline import Baseline
-from rlharness.blocks.box import bounded_box
 from rlharness.blocks.categorical import Categorical, MultiCategorical
 from rlharness.blocks.critics import Critics, split_agent
 from rlharness.blocks.encoder import Encoder
@@ -41,9 +41,10 @@ __all__ = [
     "Target",
     "Transformer",
     "anneal",
-    "bounded_box",
+    "bounded_actions",
     "convnet",
     "discounted_returns",
+    "discrete_actions",
     "generalized_advantages",
     "held",
     "masked_mean",

@@ -7,8 +7,6 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlharness.core.environment import Task
-from rlharness.core.errors import InputError
 from rlharness.core.head import Head
 from rlharness.core.modules import constants
 from rlharness.core.spaces import action_dtype
@@ -78,16 +76,6 @@ def is_bounded(space: spaces.Box) -> tuple[np.ndarray, np.ndarray]:
     """Below and above. Some spaces spell "no bound" as the largest number of their dtype."""
     low, high = (np.abs(it.astype(np.float64)).ravel() < 2**31 - 1 for it in (space.low, space.high))
     return low & space.bounded_below.ravel(), high & space.bounded_above.ravel()
-
-
-def bounded_box(task: Task, algo: str) -> spaces.Box:
-    """The action space, for an algorithm that can handle no other kind."""
-    if isinstance(space := task.action_space, spaces.Box) and np.all(is_bounded(space)):
-        return space
-    others = "dqn or ppo" if isinstance(space, spaces.Discrete) else "ppo"
-    raise InputError(
-        f"{algo} needs a bounded Box of actions, but {task.name} has {space}. Try algo={others}."
-    )
 
 
 def normal_log_prob(deviations: Tensor, log_std: Tensor) -> Tensor:

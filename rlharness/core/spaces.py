@@ -63,15 +63,16 @@ class Layout:
                 raise self.fault(leaf, f"has shape {array.shape}, but its space says {leaf.shape}{each}")
         return arrays
 
-    def expect_encodable(self, array: np.ndarray, leaf: Leaf) -> None:
+    def expect_encodable(self, arrays: Sequence[np.ndarray]) -> None:
         """A network would answer a NaN, or a discrete value outside its space, as if nothing were wrong."""
-        if leaf.dtype.kind == "f" and not np.isfinite(array).all():
-            raise self.fault(leaf, "is NaN or infinite")
-        if not isinstance(leaf.space, spaces.Box):
-            counts, starts = choices(leaf.space)
-            index = array.reshape(-1, len(counts)) - starts
-            if ((index < 0) | (index >= counts)).any():
-                raise self.fault(leaf, f"is outside {leaf.space}")
+        for array, leaf in zip(arrays, self.leaves, strict=True):
+            if leaf.dtype.kind == "f" and not np.isfinite(array).all():
+                raise self.fault(leaf, "is NaN or infinite")
+            if not isinstance(leaf.space, spaces.Box):
+                counts, starts = choices(leaf.space)
+                index = array.reshape(-1, len(counts)) - starts
+                if ((index < 0) | (index >= counts)).any():
+                    raise self.fault(leaf, f"is outside {leaf.space}")
 
     def array(self, member: Any, leaf: Leaf) -> np.ndarray:
         try:

@@ -8,6 +8,18 @@ from rlharness.core.agent import Agent
 from rlharness.core.tree import Batch
 
 
+def decide(agent: Agent, seen: Batch) -> Batch:
+    """One greedy step."""
+    params, next_state = agent(
+        seen["obs"], seen["state"], seen["is_first"], seen["info"], seen.get(masks.KEY)
+    )
+    return {
+        "params": params,
+        "next_state": next_state,
+        "env_action": agent.head.to_env(agent.head.mode(params)),
+    }
+
+
 def inputs_of(agent: Agent, transitions: Batch) -> Batch:
     """What a model file takes. Only an agent with memory needs to know where episodes start."""
     inputs = {"obs": transitions["obs"]}
@@ -39,11 +51,11 @@ class Policy(nn.Module):
         self.eval()
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
-        given, head = tree.rebuild(self.structure, iter(tensors)), self.agent.head
-        is_first = given.get("is_first", tensors[0].new_zeros(tensors[0].shape[0], dtype=torch.bool))
-        params, next_state = self.agent(
-            given["obs"], given.get("state", {}), is_first, given["info"], given.get(masks.KEY)
+        is_first = tensors[0].new_zeros(tensors[0].shape[0], dtype=torch.bool)
+        decided = decide(
+            self.agent, {"state": {}, "is_first": is_first} | tree.rebuild(self.structure, iter(tensors))
         )
-        acted = {"env_action": head.to_env(head.mode(params)), "next_state": next_state}
-        outputs = tree.named(outputs_of(acted | {"extra": head.extra_outputs(params)}))
+        outputs = tree.named(
+            outputs_of(decided | {"extra": self.agent.head.extra_outputs(decided["params"])})
+        )
         return tuple(outputs[name] for name in self.outputs)

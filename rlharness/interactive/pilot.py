@@ -112,8 +112,7 @@ class Pilot:
         else:
             arrays = layout.arrays(obs, None)
             is_single = arrays[0].ndim == len(layout.leaves[0].shape)
-        for array, leaf in zip(arrays, layout.leaves, strict=True):
-            layout.expect_encodable(array, leaf)
+        layout.expect_encodable(arrays)
         if not (is_single or len(arrays[0])):
             raise RunError("the batch of observations is empty.")
         return [array[None] for array in arrays] if is_single else arrays, is_single

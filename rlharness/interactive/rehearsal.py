@@ -10,7 +10,7 @@ from rlharness.core import masks, tree
 from rlharness.core.agent import Agent
 from rlharness.core.spaces import Layout, Space
 from rlharness.core.tree import Batch, Tree
-from rlharness.interactive.runtime import decide
+from rlharness.export.policy import decide
 
 ROWS, STEPS = 7, 24
 REACH = 10  # how far a Box with wider bounds is sampled

@@ -13,26 +13,16 @@ import torch
 from torch import Tensor, nn
 
 from rlharness.backends.guards import AttributeWatch
-from rlharness.core import masks, tree
+from rlharness.core import tree
 from rlharness.core.agent import Agent
 from rlharness.core.errors import describe
 from rlharness.core.tree import Batch, Tree
 from rlharness.export.formats import OPSET, onnx_session
+from rlharness.export.policy import decide
 
 log = logging.getLogger(__name__)
 
 FEW = 64  # rows, for which a second thread costs more than it saves
-
-
-def decide(agent: Agent, seen: Batch) -> Batch:
-    params, next_state = agent(
-        seen["obs"], seen["state"], seen["is_first"], seen["info"], seen.get(masks.KEY)
-    )
-    return {
-        "params": params,
-        "next_state": next_state,
-        "env_action": agent.head.to_env(agent.head.mode(params)),
-    }
 
 
 def as_tensors(arrays: Tree, device: torch.device) -> Tree:

@@ -85,8 +85,7 @@ def log_prob(agent: Agent, batch: Batch, device: torch.device) -> Tensor:
     batch, valid = on_device(batch, device)
     actions = tree.apply(lambda leaf: leaf[valid], fitted(layout, batch["env_action"], valid))
     try:
-        for tensor, leaf in zip(tree.leaves(actions), layout.leaves, strict=True):
-            layout.expect_encodable(tensor.numpy(force=True), leaf)
+        layout.expect_encodable([tensor.numpy(force=True) for tensor in tree.leaves(actions)])
     except RunError as error:
         raise InputError(str(error)) from None
     params = tree.apply(lambda leaf: leaf[valid], params)

@@ -49,8 +49,7 @@ class Vector(VectorEnv[Any, Any, Any]):
         if self.batch is None:
             raise InputError("call reset before step.")
         arrays = self.actions.arrays(actions, (self.num_envs,))
-        for array, leaf in zip(arrays, self.actions.leaves, strict=True):
-            self.actions.expect_encodable(array, leaf)
+        self.actions.expect_encodable(arrays)
         action = self.actions.tensors(arrays)
         with preserved_globals():
             outcome = self.batch.step(action, self.noise(self.batch))

@@ -134,8 +134,7 @@ class Strict(Inspector):
 
     def check_values(self, kind: str, layout: Layout, value: Tree) -> None:
         try:
-            for tensor, leaf in zip(layout.ordered(value), layout.leaves, strict=True):
-                layout.expect_encodable(tensor.numpy(force=True), leaf)
+            layout.expect_encodable([tensor.numpy(force=True) for tensor in layout.ordered(value)])
         except RunError as error:
             raise self.fault(kind, str(error)) from None
 

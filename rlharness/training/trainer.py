@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from gymnasium import spaces
 from torch import nn
 
 from rlharness.core import tree
@@ -82,10 +81,9 @@ class Trainer(nn.Module):
         """Returns the iteration's metrics."""
         rollout = self.collect()
         seen = tree.apply(array, picked(rollout, RECORDED))  # NumPy is quicker on small data
-        expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
-        for column, leaf in zip(self.layout.ordered(seen["obs"]), self.layout.leaves, strict=True):
-            if not isinstance(leaf.space, spaces.Box):
-                self.layout.expect_encodable(column[seen["valid"]], leaf)
+        obs = self.layout.ordered(seen["obs"])
+        self.layout.expect_encodable(obs if seen["valid"].all() else [it[seen["valid"]] for it in obs])
+        expect_finite({name: seen[name] for name in ("next_obs", "reward")}, "the environment's")
         learned = self.update(rollout)
         expect_finite(learned, "the algorithm's")
 

@@ -17,22 +17,28 @@ PPO = (
     "agent.hidden=[16]",
 )
 PG = ("algo=pg", "algo.lr=0.02", "env.num_envs=96", "agent.hidden=[16]")
+A2C = ("algo=a2c", "algo.rollout_steps=6", "algo.lr=0.02", "env.num_envs=8", "agent.hidden=[16]")
 RAW = ("algo.gamma=0.5", "algo.normalize_reward=false")
 
 
 def learned_values(*overrides):
-    trainer = trainer_of(*PPO, *RAW, "algo.lr_final_share=0", "total_steps=6000", *overrides)
+    trainer = trainer_of(*RAW, "algo.lr_final_share=0", "total_steps=6000", *overrides)
     while trainer.steps < 6000:
         trainer.iterate()
     return trainer.algorithm.baseline.critic(torch.eye(4)[:3])[:, 0].tolist()
 
 
-def test_the_critic_learns_discounted_values_up_to_termination():
-    assert learned_values("env=chain") == pytest.approx([1.75, 1.5, 1], abs=0.02)
+with_critic = pytest.mark.parametrize("algo", [A2C, PPO], ids=["a2c", "ppo"])
 
 
-def test_the_critic_learns_the_endless_value_when_episodes_are_only_truncated():
-    assert learned_values("env=still")[0] == pytest.approx(2, abs=0.02)
+@with_critic
+def test_the_critic_learns_discounted_values_up_to_termination(algo):
+    assert learned_values(*algo, "env=chain") == pytest.approx([1.75, 1.5, 1], abs=0.02)
+
+
+@with_critic
+def test_the_critic_learns_the_endless_value_when_episodes_are_only_truncated(algo):
+    assert learned_values(*algo, "env=still")[0] == pytest.approx(2, abs=0.02)
 
 
 @pytest.mark.parametrize(("ends", "last"), [(True, 1), (False, 1 + 0.5 * 30)])
@@ -75,7 +81,7 @@ def test_schedules_end_at_schedule_steps_and_then_hold():
     assert seen == pytest.approx([0.01, 0.2, 0.0075, 0.125, 0.005, 0.05, 0.005, 0.05])
 
 
-@pytest.mark.parametrize("algo", [PG, PPO], ids=["pg", "ppo"])
+@pytest.mark.parametrize("algo", [PG, A2C, PPO], ids=["pg", "a2c", "ppo"])
 @pytest.mark.parametrize(
     ("task", "at_least"), [(["env=match"], 1), (["env=aim"], -0.05), (["env=recall", "agent=recurrent"], 1)]
 )
