@@ -22,6 +22,7 @@ benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.predict
 	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.workers
+	$(BIN)/python -m benchmarks.buffers
 	$(BIN)/python -m benchmarks.learning
 	$(BIN)/python -m benchmarks.kills
 

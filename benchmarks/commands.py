@@ -4,10 +4,11 @@ import sys
 from functools import partial
 from statistics import median
 
-from benchmarks.measure import OURS, PEER, alternate, run, table
+from benchmarks.measure import OURS, PEER_PYTHON, alternate, run, table
 
+ZOO = ("--algo", "ppo", "--env", "CartPole-v1", "--seed", 0, "--num-threads", 1)
 JOBS = {
-    "SB3 with RL Zoo's CartPole settings": partial(run, *PEER, "zoo"),
+    "RL Zoo's PPO on CartPole": partial(run, PEER_PYTHON, "-m", "rl_zoo3.train", *ZOO),
     "`rlharness algo=ppo env=cartpole`": partial(run, *OURS, "algo=ppo", "env=cartpole"),
     "`rlharness algo=pg env=cartpole`": partial(run, *OURS, "algo=pg", "env=cartpole"),
     "`python -c 'import torch'`": partial(run, sys.executable, "-c", "import torch"),

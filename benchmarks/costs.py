@@ -8,22 +8,23 @@ from collections.abc import Callable
 from typing import Any
 
 from benchmarks.measure import OURS, run, table
-from benchmarks.throughput import overrides
 from benchmarks.workloads import WORKLOADS
 from rlharness.config.compose import compose
 from rlharness.core.registry import Registry
 from rlharness.training.assembly import build_backend, build_trainer
 
 
-def seconds_in_an_iteration(name: str, compiled: bool) -> Counter[str]:
-    config = compose([*overrides(name), f"backend.compile={compiled}"], Registry())
+def seconds_for_a_step(name: str, compiled: bool) -> Counter[str]:
+    """By part of an iteration. A step covers all environments."""
+    config = compose([*WORKLOADS[name].overrides(), f"backend.compile={compiled}"], Registry())
     backend, spent = build_backend(config), Counter[str]()
-    iterations = max(10, WORKLOADS[name].iterations["sbx"])
+    rollout_steps = config.algo.options.rollout_steps
+    iterations = max(20, WORKLOADS[name].steps["rlharness"] // (8 * rollout_steps * WORKLOADS[name].envs))
 
     def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
             started, result = time.perf_counter(), function(*arguments)
-            spent[part] += (time.perf_counter() - started) / iterations
+            spent[part] += (time.perf_counter() - started) / (iterations * rollout_steps)
             return result
 
         return call
@@ -43,17 +44,17 @@ def seconds_in_an_iteration(name: str, compiled: bool) -> Counter[str]:
 def cold_build_seconds(name: str) -> float:
     with tempfile.TemporaryDirectory() as ours, tempfile.TemporaryDirectory() as inductors:
         empty = [f"RLHARNESS_CACHE={ours}", f"TORCHINDUCTOR_CACHE_DIR={inductors}"]
-        line = [*OURS, *overrides(name), "backend.compile=true", "total_steps=1", "--json"]
+        line = [*OURS, *WORKLOADS[name].overrides(), "backend.compile=true", "total_steps=1", "--json"]
         return json.loads(run("env", *empty, *line).output)["compile_seconds"]
 
 
 def row(name: str) -> list[str]:
     work = WORKLOADS[name]
-    eager, compiled = (seconds_in_an_iteration(name, mode) for mode in (False, True))
-    updates = work.epochs * work.envs * work.rollout_steps // work.minibatch_size
+    eager, compiled = (seconds_for_a_step(name, mode) for mode in (False, True))
+    updates = work.envs / work.steps_for_each_update()
     calls = [
         f"{eager[part] / count * 1e6:,.0f} → {compiled[part] / count * 1e6:,.0f}"
-        for part, count in (("collect", work.rollout_steps), ("update", updates))
+        for part, count in (("collect", 1), ("update", updates))
     ]
     share = compiled["fingerprint"] / compiled["all"]
     return [name, *calls, f"{cold_build_seconds(name):.0f}", f"{share:.1%}"]

@@ -1,4 +1,4 @@
-"""Scores of the presets, and of their ONNX files in Gymnasium's own environments.
+"""Scores of the presets that RL Zoo has no settings for, and of their ONNX files in Gymnasium.
 
 `python -m benchmarks.learning [WORD ...]` runs the jobs whose overrides hold one of the words.
 """
@@ -17,6 +17,7 @@ from gymnasium import spaces
 import rlharness
 from benchmarks.consumer import Consumer
 from benchmarks.measure import table
+from benchmarks.tasks import score
 
 
 def blind_cartpole() -> gymnasium.Env:
@@ -42,9 +43,6 @@ class Job(NamedTuple):
 
 JOBS = [
     Job("algo=pg env=cartpole", "CartPole-v1", 475),
-    Job("algo=ppo env=cartpole", "CartPole-v1", 475),
-    Job("algo=ppo env=gym env.id=Acrobot-v1", "Acrobot-v1", -100),
-    Job("algo=ppo env=pendulum", "Pendulum-v1", -250),
     *(
         Job(f"algo=ppo env=cartpole_blind agent={it}", blind_cartpole, 475, 5)
         for it in ("gru", "lstm", "transformer", "mlp")
@@ -57,13 +55,10 @@ JOBS = [
 def score_in_gymnasium(file: Path, source: str | Callable[[], gymnasium.Env], episodes: int) -> float:
     """One episode after another, through one model whose state only `is_first` resets."""
     env = gymnasium.make(source) if isinstance(source, str) else source()
-    model, total = Consumer(file, env.action_space), 0.0
-    for seed in range(episodes):
-        (obs, info), is_first, done = env.reset(seed=seed), True, False
-        while not done:
-            obs, reward, *flags, info = env.step(model.act(obs, is_first, info.get("action_mask"), {}))
-            total, is_first, done = total + float(reward), False, any(flags)
-    return total / episodes
+    model = Consumer(file, env.action_space)
+    return score(
+        env, lambda obs, is_first, info: model.act(obs, is_first, info.get("action_mask"), {}), episodes
+    )
 
 
 def row(job: Job) -> list[str]:

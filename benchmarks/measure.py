@@ -11,7 +11,8 @@ from typing import NamedTuple, TypeVar
 
 ROOT = Path(__file__).parents[1]
 OURS = (sys.executable, "-m", "rlharness")
-PEER = (str(ROOT / ".venv-peers/bin/python"), "-m", "benchmarks.peer")
+PEER_PYTHON = ROOT / ".venv-peers/bin/python"
+PEER = (PEER_PYTHON, "-m", "benchmarks.peer")
 ROUNDS = 3
 
 Key = TypeVar("Key", bound=Hashable)
@@ -21,6 +22,7 @@ Value = TypeVar("Value")
 class Process(NamedTuple):
     output: str
     seconds: float
+    cpu_seconds: float
     megabytes: float  # peak resident memory
 
 
@@ -37,7 +39,8 @@ def run(*line: object, status: int = 0) -> Process:
         if os.waitstatus_to_exitcode(code) != status:
             errors.seek(0)
             raise SystemExit(f"{line} failed:\n{errors.read()}")
-    return Process(output, seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return Process(output, seconds, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 def alternate(jobs: Mapping[Key, Callable[[], Value]], rounds: int = ROUNDS) -> dict[Key, list[Value]]:

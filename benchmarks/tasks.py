@@ -18,6 +18,11 @@ class Task(NamedTuple):
     def name(self) -> str:
         return f"{self.algo}-{self.env}"
 
+    @property
+    def overrides(self) -> list[str]:
+        memory = ["agent=lstm"] * (self.env == "cartpole_blind")
+        return [f"algo={self.algo}", f"env={self.env}", f"total_steps={self.steps}", *memory]
+
 
 TASKS = {
     task.name: task

@@ -11,31 +11,19 @@ from benchmarks.workloads import WORKLOADS
 PEERS = {"sb3": "SB3", "sbx": "SBX", "rejax": "rejax"}
 
 
-def overrides(name: str) -> list[str]:
-    work = WORKLOADS[name]
-    return [
-        *("algo=ppo", "preset=none", "eval.every=0", "checkpoint.every=0"),
-        "env=CartPole-v1" if work.gymnasium else "env=cartpole",
-        f"env.num_envs={work.envs}",
-        f"algo.rollout_steps={work.rollout_steps}",
-        f"algo.minibatch_size={work.minibatch_size}",
-        f"algo.epochs={work.epochs}",
-    ]
-
-
 def speed(name: str, library: str, threads: int) -> float:
     if library in PEERS:
         line = [*PEER, library, name, threads]
     else:
         compiled = library == "rlharness"
-        steps = WORKLOADS[name].steps("rlharness" if compiled else "sbx")
+        steps = WORKLOADS[name].steps["rlharness"] // (1 if compiled else 4)
         settings = [f"backend.compile={compiled}", f"backend.threads={threads}", f"total_steps={steps}"]
-        line = [*OURS, *overrides(name), *settings, "--json"]
+        line = [*OURS, *WORKLOADS[name].overrides(), *settings, "--json"]
     return json.loads(run(*line).output)["steps_per_second"]
 
 
 def row(name: str) -> list[str]:
-    libraries = ["eager", *WORKLOADS[name].iterations]
+    libraries = ["eager", *WORKLOADS[name].steps]
     jobs = {
         (library, threads): partial(speed, name, library, threads)
         for library in libraries

@@ -1,6 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015), with double Q-learning and a dueling head as options."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -70,7 +71,7 @@ class DQN(Algorithm):
         return {"action": steer(head, params, head.mode(params), {"epsilon": self.epsilon}, noise)}
 
     def learn(self, batch: Batch) -> Batch:
-        config, head = self.config, self.agent.head
+        config, head = self.config, cast(QValues, self.agent.head)
         with torch.no_grad():
             values = self.target.network.unroll(batch["next"])
             best = head.mode(self.agent.unroll(batch["next"]) if config.double else values)

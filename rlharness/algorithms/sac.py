@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -41,7 +42,7 @@ class SAC(Algorithm):
 
     def __init__(self, config: SACConfig, agent: Agent, task: Task) -> None:
         super().__init__(config, agent, task)
-        self.critics = Critics(agent, agent.head.width, 2)
+        self.critics = Critics(agent, 2)
         self.target = Target(self.critics)
         self.log_temperature = nn.Parameter(
             torch.tensor(math.log(config.temperature)), config.learn_temperature
@@ -73,7 +74,8 @@ class SAC(Algorithm):
         return {name: self.agent.head.noise(shape, generator) for name in ("now", "next")}
 
     def act(self, batch: Batch, features: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        return self.agent.head.sample_with_log_prob(self.agent.unroll(batch, features), noise)
+        head = cast(SquashedGaussian, self.agent.head)
+        return head.sample_with_log_prob(self.agent.unroll(batch, features), noise)
 
     def learn(self, batch: Batch) -> Batch:
         temperature = self.log_temperature.detach().exp()
@@ -92,7 +94,7 @@ class SAC(Algorithm):
         action, log_prob = self.act(batch, features, batch["noise"]["now"])
         actor_loss = (temperature * log_prob - torch.minimum(*self.critics(features, action))).mean()
         entropy = -log_prob.detach().mean()
-        surplus = entropy - self.config.target_entropy * self.agent.head.width
+        surplus = entropy - self.config.target_entropy * action.shape[-1]
         self.actor_optimizer.step(actor_loss + self.log_temperature * surplus)
 
         self.target.follow(self.critics, self.config.tau)

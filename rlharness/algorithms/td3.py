@@ -40,7 +40,7 @@ class TD3(Algorithm):
 
     def __init__(self, config: TD3Config, agent: Agent, task: Task) -> None:
         super().__init__(config, agent, task)
-        self.critics = Critics(agent, agent.head.width, config.critics)
+        self.critics = Critics(agent, config.critics)
         self.target_agent, self.target_critics = Target(agent), Target(self.critics)
         encoder, policy = split_agent(agent)
         self.critic_optimizer = Adam([*self.critics.parameters(), *encoder], config.lr, eps=1e-8)

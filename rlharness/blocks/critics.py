@@ -1,6 +1,7 @@
 """Critics of continuous actions."""
 
 import copy
+import math
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +12,9 @@ from rlharness.core.agent import Agent, blank_inputs
 class Critics(nn.Module):
     """Several estimates of one value, the least of which guards against optimism (Fujimoto et al., 2018)."""
 
-    def __init__(self, agent: Agent, action_size: int, count: int) -> None:
+    def __init__(self, agent: Agent, count: int) -> None:
         super().__init__()
+        action_size = math.prod(agent.task.action_space.shape or ())
         self.each = nn.ModuleList(agent.action_critic(action_size) for _ in range(count))
 
     def forward(self, features: Tensor, action: Tensor, count: int | None = None) -> Tensor:

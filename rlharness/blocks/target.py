@@ -1,16 +1,18 @@
 """A network that lags behind the one that learns, so that its targets hold still."""
 
 import copy
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 
+Network = TypeVar("Network", bound=nn.Module)
 
-class Target(nn.Module):
+
+class Target(nn.Module, Generic[Network]):
     """`network` is a copy of the source. It has no gradients, and stays in eval mode."""
 
-    def __init__(self, source: nn.Module) -> None:
+    def __init__(self, source: Network) -> None:
         super().__init__()
         self.network = copy.deepcopy(source).requires_grad_(False).eval()
 
@@ -18,7 +20,7 @@ class Target(nn.Module):
         return super().train(False)
 
     @torch.no_grad()
-    def follow(self, source: nn.Module, rate: float | Tensor) -> None:
+    def follow(self, source: Network, rate: float | Tensor) -> None:
         """Move this share of the way to the source's weights. Its running statistics are taken whole."""
         ours, theirs = (module.state_dict(keep_vars=True) for module in (self.network, source))
         for name, tensor in ours.items():
