@@ -1,4 +1,4 @@
-"""From eager PyTorch to a native call. Every private torch API that the project uses is in this file."""
+"""From eager PyTorch to a native call. Every private API of the compiler is in this file."""
 
 import operator
 import os
