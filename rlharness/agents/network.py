@@ -85,7 +85,7 @@ class Network(Agent):
         return self.policy(features)
 
     def critic(self) -> nn.Module:
-        return self.action_critic(0)
+        return mlp([self.size, *self.config.hidden, 1], self.config.activation)
 
     def action_critic(self, action_size: int) -> nn.Module:
         return mlp([self.size + action_size, *self.config.hidden, 1], self.config.activation)

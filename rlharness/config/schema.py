@@ -127,6 +127,7 @@ def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
 
 
 def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Choice:
+    values = {"name": values} if isinstance(values, str) and kind not in GROUPS else values
     if not isinstance(values, Mapping) or "name" not in values:
         example = f"{section}: {{name: {registry.names(kind)[0]}}}"
         raise InputError(f"{section} must be a section that names its plugin, as in {example}.")
@@ -138,12 +139,11 @@ def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Ch
                 owner = f"{section}={other.plugin.name}"
                 raise InputError(f"{section}.{key} is not an option of {entry.plugin.name}, but of {owner}.")
     parsed = parse(entry.plugin.config, options, section, entry.plugin.name)
-    for key, inner in plugin_kinds(parsed).items():
-        value = {"name": value} if isinstance(value := getattr(parsed, key), str) else value
-        parsed = dataclasses.replace(
-            parsed, **{key: parse_choice(inner, f"{section}.{key}", value, registry)}
-        )
-    return Choice(entry, parsed)
+    inner = {
+        key: parse_choice(its_kind, f"{section}.{key}", getattr(parsed, key), registry)
+        for key, its_kind in plugin_kinds(parsed).items()
+    }
+    return Choice(entry, dataclasses.replace(parsed, **inner))
 
 
 def merged(base: Any, changes: Any) -> Any:

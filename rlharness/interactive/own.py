@@ -13,6 +13,7 @@ from gymnasium.wrappers import TimeLimit
 from torch import nn
 
 from rlharness.agents.network import Network, NetworkConfig
+from rlharness.blocks import mlp
 from rlharness.blocks.own_encoder import OwnEncoder
 from rlharness.core.errors import InputError, describe, suggest
 from rlharness.core.hooks import Entry, Plugin
@@ -101,6 +102,12 @@ def network_plugin(given: Any) -> Plugin:
 
         def new_encoder(self, space: Space, frames: int) -> OwnEncoder:
             return OwnEncoder(space, self.config.normalize_obs, frames, functools.partial(network, given))
+
+        def action_critic(self, action_size: int) -> nn.Module:
+            # One linear layer would favour the same action in every state.
+            return mlp(
+                [self.size + action_size, *(self.config.hidden or (256, 256)), 1], self.config.activation
+            )
 
     return Plugin(OWN, OwnNetworkConfig, OwnAgent)
 

@@ -6,6 +6,7 @@ import torch
 import rlharness
 from rlharness.core import tree
 from support import CONTINUOUS, REPLAYING, finished, lines_of, parts_of, trainer_of
+from toys import Aim
 
 QUICK = ("agent.hidden=[16]", "algo.lr=0.02", "algo.lr_final_share=0", "algo.batch_size=48", "algo.tau=0.2")
 QUICK += ("algo.learning_starts=100", "algo.rollout_steps=8", "algo.train_every=4", "total_steps=1200")
@@ -87,3 +88,9 @@ def test_the_target_network_starts_from_the_given_weights():
 def test_the_model_file_holds_the_actor_only(algo, numbers):
     run = finished(*job(algo), "env=aim", "total_steps=200")
     assert sum(it.numel() for it in torch.jit.load(run.dir / "export/policy.pt").parameters()) == numbers
+
+
+def test_a_network_of_ones_own_gets_a_critic_that_can_tie_the_action_to_the_state():
+    settings = [it for it in job("td3") if "hidden" not in it]
+    run = rlharness.train(*settings, "algo.lr=0.005", "total_steps=2400", env=Aim, agent=torch.nn.Identity())
+    assert run.result["eval"]["mean"] >= -0.05

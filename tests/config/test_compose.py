@@ -103,3 +103,35 @@ def test_a_sweep_is_every_combination():
     assert runs == [
         [f"algo={algo}", f"seed={seed}", "agent.hidden=[4,4]"] for algo in ("pg", "ppo") for seed in (0, 1)
     ]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "algo.buffer=Prioritised algo.buffer.alpha=0.7",
+        "algo.buffer.alpha=0.7 algo.buffer=prioritised",
+        "algo.buffer={name:prioritised,alpha:0.7}",
+    ],
+)
+def test_a_buffer_is_chosen_by_name_and_has_options(typed):
+    buffer = config_of("algo=dqn", *typed.split()).algo.options.buffer
+    assert (buffer.name, buffer.options.alpha, buffer.options.beta) == ("prioritised", 0.7, 0.4)
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        ("algo.buffer=prioritized", "Did you mean algo.buffer=prioritised"),
+        ("algo.buffer.alpha=1", "not an option of uniform, but of algo.buffer=prioritised"),
+        ("buffer=reservoir", "Did you mean algo.buffer"),
+        ("agent.activation=rleu", "Did you mean agent.activation=relu"),
+    ],
+)
+def test_a_mistake_in_the_buffer_is_named(typed, words):
+    with pytest.raises(InputError, match=words):
+        config_of("algo=dqn", typed)
+
+
+def test_the_algorithm_fills_in_the_network_unless_the_user_has():
+    agent = config_of("algo=sac", "preset=none", "agent.activation=elu").to_plain()["agent"]
+    assert (agent["hidden"], agent["activation"]) == ([256, 256], "elu")
