@@ -102,7 +102,9 @@ def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
         for name in ("auto", "none"):
             store.store(name, {}, group="preset", package="_global_")
         for entry in registry.entries:
-            store.store(entry.plugin.name, to_plain(Choice(entry, entry.plugin.config())), group=entry.kind)
+            if entry.kind in GROUPS:
+                node = to_plain(Choice(entry, entry.plugin.config()))
+                store.store(entry.plugin.name, node, group=entry.kind)
         with hydra.initialize_config_dir(str(folder), version_base="1.3"):
             yield
     finally:
