@@ -12,9 +12,7 @@ from rlharness.algorithms.sac import SAC, SACConfig
 from rlharness.algorithms.td3 import DDPG, TD3, DDPGConfig, TD3Config
 from rlharness.backends.cpu import CPU
 from rlharness.backends.cuda import CUDA
-from rlharness.buffers.prioritised import Prioritised, PrioritisedConfig
-from rlharness.buffers.reservoir import Reservoir
-from rlharness.buffers.uniform import Uniform
+from rlharness.buffers import Prioritised, PrioritisedConfig, Reservoir, Uniform
 from rlharness.core.agent import AgentConfig
 from rlharness.core.backend import BackendConfig
 from rlharness.core.buffer import BufferConfig

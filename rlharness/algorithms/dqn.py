@@ -1,6 +1,6 @@
 """Deep Q-learning (Mnih et al., 2015), with double Q-learning and a dueling head as options."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 import torch
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.functional import huber_loss
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, QValues, Target, anneal, discrete_actions, held
+from rlharness.blocks import Adam, QValues, Target, anneal, discrete_actions
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
@@ -51,11 +51,14 @@ class DQN(Algorithm):
 
     @staticmethod
     def plan(config: DQNConfig) -> Replay:
-        return config.plan()
+        return replace(config.plan(), random_start=False)  # epsilon sees to that
 
     @staticmethod
     def head(config: DQNConfig, task: Task) -> QValues:
         return QValues(discrete_actions(task, "dqn"), config.dueling)
+
+    def agent_replaced(self) -> None:
+        self.target.follow(self.agent, 1.0)
 
     def schedule(self, progress: float) -> None:
         config, fallen = self.config, min(1.0, progress / self.config.epsilon_share)
@@ -63,8 +66,7 @@ class DQN(Algorithm):
         self.epsilon.fill_(config.epsilon_start + fallen * (config.epsilon_end - config.epsilon_start))
 
     def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Batch:
-        noise = steering_noise(self.agent.head, {"epsilon": self.epsilon}, shape, generator)
-        return held(noise, self.config.hold_noise)
+        return steering_noise(self.agent.head, {"epsilon": self.epsilon}, shape, generator)
 
     def explore(self, params: Tensor, noise: Batch) -> Batch:
         head = self.agent.head

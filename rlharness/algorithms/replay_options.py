@@ -24,5 +24,13 @@ class ReplayConfig:
     )
 
     def plan(self) -> Replay:
-        sizes = (self.rollout_steps, self.batch_size, self.train_every, self.learning_starts)
-        return Replay(*sizes, {"replay": (self.buffer, self.buffer_size)}, self.gamma, self.n_step)
+        return Replay(
+            steps=self.rollout_steps,
+            batch_size=self.batch_size,
+            train_every=self.train_every,
+            learning_starts=self.learning_starts,
+            buffers={"replay": (self.buffer, self.buffer_size)},
+            gamma=self.gamma,
+            n_step=self.n_step,
+            hold_noise=self.hold_noise,
+        )

@@ -1,6 +1,5 @@
 """Soft actor-critic (Haarnoja et al., 2018), with twin critics and a learned temperature."""
 
-import math
 from dataclasses import dataclass
 from typing import cast
 
@@ -15,7 +14,6 @@ from rlharness.blocks import (
     Target,
     anneal,
     bounded_actions,
-    held,
     split_agent,
 )
 from rlharness.core.agent import Agent
@@ -39,17 +37,19 @@ class SAC(Algorithm):
 
     compiles = True
     agent_defaults = Algorithm.agent_defaults | {"hidden": (256, 256), "activation": "relu"}
+    log_temperature: Tensor
 
     def __init__(self, config: SACConfig, agent: Agent, task: Task) -> None:
         super().__init__(config, agent, task)
         self.critics = Critics(agent, 2)
         self.target = Target(self.critics)
-        self.log_temperature = nn.Parameter(
-            torch.tensor(math.log(config.temperature)), config.learn_temperature
-        )
+        if config.learn_temperature:
+            self.log_temperature = nn.Parameter(torch.tensor(config.temperature).log())
+        else:  # as a parameter, init_from would overrule the config
+            self.register_buffer("log_temperature", torch.tensor(config.temperature).log())
         encoder, policy = split_agent(agent)
         self.critic_optimizer = Adam([*self.critics.parameters(), *encoder], config.lr, eps=1e-8)
-        self.actor_optimizer = Adam([*policy, self.log_temperature], config.lr, eps=1e-8)
+        self.actor_optimizer = Adam([*policy, *self.parameters(recurse=False)], config.lr, eps=1e-8)
 
     @staticmethod
     def plan(config: SACConfig) -> Replay:
@@ -62,13 +62,6 @@ class SAC(Algorithm):
     def schedule(self, progress: float) -> None:
         for optimizer in (self.critic_optimizer, self.actor_optimizer):
             optimizer.lr.fill_(anneal(self.config.lr, self.config.lr_final_share, progress))
-
-    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Tensor:
-        return held(self.agent.head.noise(shape, generator), self.config.hold_noise)
-
-    def explore(self, params: Tensor, noise: Tensor) -> Batch:
-        head, has_learned = self.agent.head, self.actor_optimizer.has_stepped()
-        return {"action": torch.where(has_learned, head.sample(params, noise), head.uniform(params, noise))}
 
     def learning_noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Batch:
         return {name: self.agent.head.noise(shape, generator) for name in ("now", "next")}

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, Critics, Deterministic, Target, anneal, bounded_actions, held, split_agent
+from rlharness.blocks import Adam, Critics, Deterministic, Target, anneal, bounded_actions, split_agent
 from rlharness.core import tree
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
@@ -57,50 +57,46 @@ class TD3(Algorithm):
         name = "ddpg" if isinstance(config, DDPGConfig) else "td3"
         return Deterministic(bounded_actions(task, name), config.noise_std)
 
+    def agent_replaced(self) -> None:
+        self.target_agent.follow(self.agent, 1.0)
+
     def schedule(self, progress: float) -> None:
         for optimizer in (self.critic_optimizer, self.actor_optimizer):
             optimizer.lr.fill_(anneal(self.config.lr, self.config.lr_final_share, progress))
 
-    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Tensor:
-        return held(self.agent.head.noise(shape, generator), self.config.hold_noise)
-
-    def explore(self, params: Tensor, noise: Tensor) -> Batch:
-        head, has_learned = self.agent.head, self.actor_optimizer.has_stepped()
-        return {"action": torch.where(has_learned, head.sample(params, noise), head.uniform(params, noise))}
-
     def learning_noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
         return self.agent.head.noise(shape, generator)
 
+    @torch.no_grad()
+    def targets(self, batch: Batch) -> Tensor:
+        config, actor, critics = self.config, self.target_agent.network, self.target_critics.network
+        features, limit = actor.recall(batch["next"]), config.target_noise_clip
+        noise = (config.target_noise * batch["noise"]).clamp(-limit, limit)
+        action = (actor.unroll(batch["next"], features) + noise).clamp(-1, 1)
+        return batch["reward"] + batch["discount"] * critics(features, action).amin(0)
+
+    def train_critics(self, batch: Batch) -> Batch:
+        features = self.agent.recall(batch)
+        error = self.critics(features, batch["action"]) - batch["target"]
+        loss = (batch["weight"] * error.square()).mean()
+        self.critic_optimizer.step(loss)
+        return tree.apply(Tensor.detach, {"features": features, "loss": loss, "error": error.abs().mean(0)})
+
     def learn(self, batch: Batch) -> Batch:
-        config, lagging = self.config, self.target_agent.network
-        with torch.no_grad():
-            features = lagging.recall(batch["next"])
-            noise = (config.target_noise * batch["noise"]).clamp(
-                -config.target_noise_clip, config.target_noise_clip
-            )
-            action = (lagging.unroll(batch["next"], features) + noise).clamp(-1, 1)
-            target = batch["reward"] + batch["discount"] * self.target_critics.network(features, action).amin(
-                0
-            )
+        batch = batch | {"target": self.targets(batch)}
+        parts = list(tree.cut(batch, lambda leaf: leaf.chunk(self.config.delay, 1)))
+        steps = [self.train_critics(part) for part in parts]
 
-        errors = []
-        for part in tree.cut(batch | {"target": target}, lambda leaf: leaf.chunk(config.delay, 1)):
-            features = self.agent.recall(part)
-            error = self.critics(features, part["action"]) - part["target"]
-            critic_loss = (part["weight"] * error.square()).mean()
-            self.critic_optimizer.step(critic_loss)
-            errors.append(error.detach().abs().mean(0))
-
-        features = features.detach()  # only the critics train the encoder
-        actor_loss = -self.critics(features, self.agent.unroll(part, features), count=1).mean()
+        features = steps[-1]["features"]  # detached, so only the critics train the encoder
+        actor_loss = -self.critics(features, self.agent.unroll(parts[-1], features), count=1).mean()
         self.actor_optimizer.step(actor_loss)
 
-        self.target_agent.follow(self.agent, config.tau)
-        self.target_critics.follow(self.critics, config.tau)
+        self.target_agent.follow(self.agent, self.config.tau)
+        self.target_critics.follow(self.critics, self.config.tau)
         return {
-            "critic_loss": critic_loss.detach(),
+            "critic_loss": steps[-1]["loss"],
             "actor_loss": actor_loss.detach(),
-            "error": torch.cat(errors, 1),
+            "error": torch.cat([step["error"] for step in steps], 1),
         }
 
 

@@ -7,7 +7,6 @@ from rlharness.blocks.baseline import Baseline
 from rlharness.blocks.categorical import Categorical, MultiCategorical
 from rlharness.blocks.critics import Critics, split_agent
 from rlharness.blocks.encoder import Encoder
-from rlharness.blocks.exploration import held
 from rlharness.blocks.gaussian import Gaussian
 from rlharness.blocks.heads import Composite, policy_head
 from rlharness.blocks.memory import GRU, LSTM, History, Memory
@@ -46,7 +45,6 @@ __all__ = [
     "discounted_returns",
     "discrete_actions",
     "generalized_advantages",
-    "held",
     "masked_mean",
     "mlp",
     "policy_head",

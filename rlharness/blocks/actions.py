@@ -29,5 +29,6 @@ def is_bounded_box(space: Space) -> bool:
 
 def refusal(task: Task, need: str) -> InputError:
     space = task.action_space
-    others = "dqn or " if isinstance(space, spaces.Discrete) else "sac, td3 or " * is_bounded_box(space)
+    fitting = {"dqn or ": isinstance(space, spaces.Discrete), "sac, td3 or ": is_bounded_box(space)}
+    others = "".join(names for names, fits in fitting.items() if fits)
     return InputError(f"{need}, but {task.name} has {' '.join(str(space).split())}. Try algo={others}ppo.")

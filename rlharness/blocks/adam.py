@@ -33,9 +33,6 @@ class Adam(Optimizer):
         self.register_buffer("mean_weight", torch.zeros(()))
         self.register_buffer("square_weight", torch.zeros(()))
 
-    def has_stepped(self) -> Tensor:
-        return self.mean_weight > 0
-
     def step(self, loss: Tensor) -> Tensor:
         """Descend on `loss`, and return the gradient's norm before clipping."""
         parts = torch.autograd.grad(loss, self.trained, materialize_grads=True)

@@ -31,7 +31,8 @@ def split_agent(agent: Agent) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         features = trial.perceive(obs, trial.initial_state(is_first, info), info)[0]
         if features.requires_grad:
             features.sum().backward()
-    pairs = list(zip(agent.parameters(), trial.parameters(), strict=True))
-    return [it for it, twin in pairs if twin.grad is not None], [
-        it for it, twin in pairs if twin.grad is None
+    used = {name for name, twin in trial.named_parameters() if twin.grad is not None}
+    named = dict(agent.named_parameters())
+    return [named[name] for name in named if name in used], [
+        named[name] for name in named if name not in used
     ]

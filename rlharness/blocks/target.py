@@ -22,9 +22,9 @@ class Target(nn.Module, Generic[Network]):
     @torch.no_grad()
     def follow(self, source: Network, rate: float | Tensor) -> None:
         """Move this share of the way to the source's weights. Its running statistics are taken whole."""
-        ours, theirs = (module.state_dict(keep_vars=True) for module in (self.network, source))
-        for name, tensor in ours.items():
-            if isinstance(tensor, nn.Parameter):
-                tensor.lerp_(theirs[name], rate)
-            elif isinstance(tensor, Tensor):
-                tensor.copy_(theirs[name])
+        for ours, theirs in zip(self.network.parameters(), source.parameters(), strict=True):
+            ours.lerp_(theirs, rate)
+        stored = source.state_dict().keys()  # the other buffers are constants
+        for name, statistic in source.named_buffers():
+            if name in stored:
+                self.network.get_buffer(name).copy_(statistic)

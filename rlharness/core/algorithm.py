@@ -36,8 +36,8 @@ class Episodes:
 class Replay:
     """An iteration takes `steps` steps in every environment, stores them, and learns from samples.
 
-    `buffers` holds the kind and size of each by name. `learn` gets transitions of `n_step` steps from the
-    first, and under the name of each other one a batch from that.
+    `buffers` holds the kind and size of each by name. `learn` gets a batch from the first, and under the
+    name of each other one a batch from that.
     """
 
     steps: int
@@ -46,7 +46,9 @@ class Replay:
     learning_starts: int
     buffers: Mapping[str, tuple[Choice, int]]
     gamma: float
-    n_step: int = 1
+    n_step: int = 1  # steps in a transition
+    hold_noise: int = 1  # steps for which `explore` gets the same noise
+    random_start: bool = True  # whether actions are uniform until `learning_starts`
 
     def updates_by(self, step: int) -> int:
         """How many gradient steps are due by the end of a step."""
@@ -88,6 +90,9 @@ class Algorithm(nn.Module, ABC):
     def episode_info(config: Any, shape: tuple[int, int], generator: torch.Generator) -> Batch:
         """The `info` for an episode that starts at each [time, batch] place: a skill, say, or `epsilon`."""
         return {}
+
+    def agent_replaced(self) -> None:
+        """The agent has been given other weights. Bring any copy of it up to date."""
 
     def schedule(self, progress: float) -> None:
         """Write scheduled values into buffers, before each iteration. `progress` runs from 0 to 1."""

@@ -67,11 +67,15 @@ class Buffer(nn.Module, ABC):
 
     def insert(self, rows: Batch, generator: torch.Generator | None = None) -> None:
         """Offer [count, ...] rows. The first set the layout."""
+        rows = tree.apply(lambda leaf: torch.as_tensor(leaf, device=self.device), rows)
+        for key in rows.keys() & {"slot", "weight"}:
+            raise RunError(f"a buffer cannot store the key {key}, which it adds to each sample.")
         lengths = {len(leaf) if leaf.ndim else None for leaf in tree.leaves(rows)}
         if len(lengths) != 1 or (count := lengths.pop()) is None:
             shapes = {name: list(leaf.shape) for name, leaf in tree.named(rows).items()}
             raise RunError(f"a buffer takes tensors with one first axis in common, not {shapes}.")
         arrival = torch.arange(self.offered, self.offered + count, device=self.device)
+        self.columns.expect_fit({"arrival": arrival, "rows": rows})
         slots, source = self.place(arrival, generator).sort(stable=True)
         stays = (slots >= 0) & (slots.diff(append=slots.new_tensor([-1])) != 0)
         slots, source = slots[stays], source[stays]
@@ -79,7 +83,6 @@ class Buffer(nn.Module, ABC):
             raise RunError(
                 f"{type(self).__name__}.place gave slot {int(slots[-1])}, past the first empty one."
             )
-        rows = tree.apply(lambda leaf: leaf.to(self.device), rows)
         self.columns.write(slots, tree.gather({"arrival": arrival, "rows": rows}, source))
         self.offered += count
 

@@ -23,12 +23,14 @@ class Columns:
         self.data: Tree = None
         self.used = 0  # no slot from here on has been written
 
+    def expect_fit(self, rows: Tree) -> None:
+        if self.data is not None and forms(rows) != forms(self.data):
+            raise RunError(f"rows of {forms(rows)} cannot be stored with rows of {forms(self.data)}.")
+
     def write(self, slots: Tensor, rows: Tree) -> None:
         """No slot may appear twice."""
         if self.data is None:
             self.data = tree.apply(self.new_column, rows)
-        elif forms(rows) != forms(self.data):
-            raise RunError(f"rows of {forms(rows)} cannot be stored with rows of {forms(self.data)}.")
         if len(slots):
             tree.apply(lambda column, leaf: column.index_copy_(0, slots, leaf.detach()), self.data, rows)
             self.used = max(self.used, int(slots.max()) + 1)

@@ -135,6 +135,7 @@ class LiveAgent:
 
     def set_weights(self, weights: Mapping[str, Any], part: str | None = None) -> None:
         assign(self.module, weights, part, "the given weights")
+        self._algorithm.agent_replaced()
 
     def save(self, path: File, part: str | None = None) -> None:
         """Write the weights to one safetensors file."""
@@ -146,6 +147,7 @@ class LiveAgent:
     def restore(self, path: File, part: str | None = None) -> None:
         """Take the weights from what `save` wrote, from a checkpoint or from a run folder."""
         assign(self.module, state.below(Weights.read(Path(path)).tensors, "agent"), part, str(path))
+        self._algorithm.agent_replaced()
 
     def export(self, path: File) -> list[Path]:
         """Write and check a .onnx or .pt file, or both into a folder. Returns the files."""

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from rlharness.config.schema import Config
 from rlharness.core import tree
@@ -20,6 +21,7 @@ from rlharness.core.streams import Streams, preserved_globals
 from rlharness.core.tree import Batch
 from rlharness.interactive.agent import LiveAgent
 from rlharness.interactive.vector import Vector
+from rlharness.replay.memory import ReplayMemory
 from rlharness.runs import state
 from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
 from rlharness.training.experiment import initial_weights
@@ -39,10 +41,10 @@ class Parts:
         with preserved_globals(), self._backend.activated():
             self._trainer = build_trainer(config, self._backend, initial_weights(config), declared)
         self.algorithm, task = self._trainer.algorithm.train(), self._trainer.actor.env.task
-        self.replay, self._generator = (
-            self._trainer.replay,
-            Streams(seed).generator("own loop", device=self._backend.device),
-        )
+        self.replay = self._trainer.replay
+        self._generator = Streams(seed).generator("own loop", device=self._backend.device)
+        self._iterations = WeakTensorKeyDictionary()  # of the rollouts, by their is_first
+        self._last_stored = -1
         self.agent = LiveAgent(self.algorithm, config.algo.name, Streams(seed, "sample"))
         self.env = Vector(partial(build_environment, config.env), Streams(seed, "env"), task)
         eval_task = dataclasses.replace(task, num_envs=config.eval_env.options.num_envs)
@@ -74,24 +76,41 @@ class Parts:
         """A [time, batch] rollout, of the kind that the algorithm plans for. Schedules move on too."""
         with self._working():
             rollout = self._trainer.collect()
+        self._iterations[rollout["is_first"]] = self._trainer.iteration
         self._trainer.iteration += 1
         self._trainer.steps += int(rollout["valid"].sum())
         return rollout
 
     def prepare(self, rollout: Batch) -> Batch:
-        """The batch for `algorithm.learn`. With replay, it stores the rollout and returns a `sample`."""
+        """The batch for `algorithm.learn`. With replay, it is `store` and then `sample`."""
+        if self.replay:
+            self.store(rollout)
+            return self.sample()
         with self._working():
-            data = self._trainer.take_in(rollout, self._generator)
-            return self.sample() if self.replay else self._trainer.with_noise(data, self._generator)
+            return self._trainer.with_noise(self._trainer.take_in(rollout, self._generator), self._generator)
+
+    def store(self, rollout: Batch) -> None:
+        """Put a rollout into the buffers. After a gap, its first step counts as an episode's first."""
+        self._replay()
+        iteration = self._iterations.get(rollout["is_first"], -2)
+        if iteration != self._last_stored + 1:
+            is_first = rollout["is_first"]
+            rollout = rollout | {"is_first": torch.cat([torch.ones_like(is_first[:1]), is_first[1:]])}
+        with self._working():
+            self._trainer.take_in(rollout, self._generator)
+        self._last_stored = iteration
 
     def sample(self) -> Batch:
-        """Another batch from the algorithm's buffers."""
+        """A batch from the buffers."""
+        if not (replay := self._replay()).ready:
+            raise InputError("a buffer is still empty. Call store(collect()) until replay.ready.")
+        with self._working():
+            return self._trainer.with_noise(tree.first(replay.sample(1, self._generator)), self._generator)
+
+    def _replay(self) -> ReplayMemory:
         if self.replay is None:
             raise InputError(f"algo={self._config.algo.name} has no replay buffer. Use prepare(rollout).")
-        with self._working():
-            return self._trainer.with_noise(
-                tree.first(self.replay.sample(1, self._generator)), self._generator
-            )
+        return self.replay
 
     def evaluate(self, episodes: int | None = None) -> dict[str, Any]:
         """The greedy score on eval.env, as a run would give it."""

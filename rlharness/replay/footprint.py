@@ -26,16 +26,20 @@ def step_bytes(agent: Agent) -> tuple[int, int]:
 def observation_count(plan: Replay, agent: Agent) -> int:
     """Enough for episodes of `SLACK` steps or more. Each has one more observation than it has steps."""
     apart = agent.frames + min(plan.n_step, agent.frames)  # in a transition that shares none with others
-    newest = max((size for choice, size in plan.buffers.values() if choice.cls.keeps_newest), default=0)
-    scattered = sum(size * apart for choice, size in plan.buffers.values() if not choice.cls.keeps_newest)
-    under_way = 2 * agent.task.num_envs * (plan.steps + plan.n_step + agent.frames)
-    return math.ceil((newest + scattered) * (1 + 2 / SLACK)) + under_way
+    (first, size), *others = plan.buffers.values()  # only the first is sure to get every step
+    held = size * (1 if first.cls.keeps_newest else apart) + apart * sum(size for _, size in others)
+    return math.ceil(held * (1 + 2 / SLACK)) + under_way(plan, agent)
+
+
+def under_way(plan: Replay, agent: Agent) -> int:
+    return 2 * agent.task.num_envs * (plan.steps + plan.n_step + agent.frames)
 
 
 def expect_room(plan: Replay, agent: Agent, free_bytes: int, device: str) -> None:
     (obs, row), rows = step_bytes(agent), sum(size for _, size in plan.buffers.values())
     if (needed := observation_count(plan, agent) * obs + rows * row) > free_bytes:
+        cause = "algo.buffer_size" if rows > under_way(plan, agent) else "algo.rollout_steps or env.num_envs"
         raise InputError(
             f"a buffer of {rows:,} steps of {agent.task.name} needs {needed / 1e9:,.1f} GB, but "
-            f"{free_bytes / 1e9:,.1f} GB are free on {device}. Lower algo.buffer_size."
+            f"{free_bytes / 1e9:,.1f} GB are free on {device}. Lower {cause}."
         )

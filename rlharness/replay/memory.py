@@ -17,6 +17,8 @@ from rlharness.replay.observations import Observations
 from rlharness.replay.transitions import Transitions
 
 STORED = ("info", masks.KEY, masks.NEXT_KEY, "reward", "terminated", "valid")
+# The keys that replay fills in itself, and that neither `prepare` nor the name of a buffer may take.
+RESERVED = {"obs", "next_obs", "opens", "state", "is_first", "next", "discount", "noise", "slot", "weight"}
 
 
 class ReplayMemory(nn.Module):
@@ -42,7 +44,8 @@ class ReplayMemory(nn.Module):
         return iter(self.by_name.values())
 
     def add(self, rollout: Batch, prepared: Batch, generator: torch.Generator) -> None:
-        """`prepared` may hold `keep`: for some of the buffers by name, the steps that they are to get."""
+        """`prepared` may hold `keep`: by name, flags for the steps that a buffer after the first gets."""
+        self.expect_storable(prepared)
         if self.takes_mask and masks.NEXT_KEY not in rollout:
             raise RunError(
                 f"the environment's step must return {masks.NEXT_KEY}, for an algorithm that replays."
@@ -55,10 +58,21 @@ class ReplayMemory(nn.Module):
             steps[key] = torch.zeros_like(valid, dtype=torch.int64).index_put_((is_new,), numbers)
         rows = self.transitions(steps)
         valid, keep = rows.pop("valid"), rows.pop("keep", {})
-        for name in keep.keys() - self.by_name.keys():
-            raise RunError(f"prepare gave keep.{name}, which is no buffer. {suggest(name, self.by_name)}")
         for name, buffer in self.by_name.items():
             buffer.insert(selected(rows, valid & keep.get(name, True)), generator)
+
+    def expect_storable(self, prepared: Batch) -> None:
+        others = set(list(self.by_name)[1:])
+        for key in (prepared.keys() & (RESERVED | others)) | (others & {*RESERVED, *STORED, "error"}):
+            raise RunError(f"{key} has its own meaning in a replayed batch. Give yours another name.")
+        keep = prepared.get("keep", {})
+        if not (isinstance(keep, dict) and all(it in others and keep[it].dtype == torch.bool for it in keep)):
+            raise RunError(f"keep must map names of buffers after the first, {sorted(others)}, to booleans.")
+
+    @property
+    def ready(self) -> bool:
+        """Whether each buffer has something to sample."""
+        return all(map(len, self.each()))
 
     def numbers_in_use(self) -> Iterator[Tensor]:
         yield from self.transitions.numbers()
@@ -67,7 +81,7 @@ class ReplayMemory(nn.Module):
 
     def groups(self, count: int, generator: torch.Generator) -> Iterator[Batch]:
         """`count` batches, several at a time. There are none while a buffer is empty."""
-        for done in range(0, count if all(map(len, self.each())) else 0, self.group_size):
+        for done in range(0, count if self.ready else 0, self.group_size):
             yield self.sample(min(self.group_size, count - done), generator)
 
     def sample(self, batches: int, generator: torch.Generator) -> Batch:

@@ -40,6 +40,7 @@ class Observations:
         count = len(tree.leaves(rows)[0])
         numbers, self.free = self.free[:count], self.free[count:]
         for block, which, slots in self.locate(numbers):
+            block.expect_fit(rows)
             block.write(slots, tree.gather(rows, which))
         return numbers
 

@@ -1,7 +1,7 @@
 """An agent's weights by name, and moving them between files and live modules."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ class Weights(NamedTuple):
 
     @classmethod
     def of(cls, algorithm: Algorithm) -> "Weights":
-        """A copy of all that `started_from` takes."""
+        """A copy of all that `start_from` takes."""
         agent = {f"agent.{name}": value for name, value in weights_of(algorithm.agent).items()}
         return cls(copy.deepcopy(dict(algorithm.named_parameters()) | agent), "the run")
 
@@ -87,12 +87,11 @@ def assign(agent: nn.Module, given: Mapping[str, Any], part: str | None, source:
         agent.get_submodule(name.rpartition(".")[0]).set_extra_state(copy.deepcopy(given[name]))
 
 
-def started_from(weights: Weights, agent: nn.Module, build: Callable[[], Algorithm]) -> Algorithm:
+def start_from(algorithm: Algorithm, weights: Weights) -> None:
     """The agent must fit. Critics come along if they all fit too, and the optimiser starts afresh."""
-    assign(agent, state.below(weights.tensors, "agent"), None, weights.source)
-    algorithm = build()  # only now, as it may copy the agent for a target network
+    assign(algorithm.agent, state.below(weights.tensors, "agent"), None, weights.source)
+    algorithm.agent_replaced()
     rest = {name: it for name, it in algorithm.named_parameters() if not name.startswith("agent.")}
     if all(name in weights.tensors and weights.tensors[name].shape == rest[name].shape for name in rest):
         for name, parameter in rest.items():
             parameter.detach().copy_(weights.tensors[name])
-    return algorithm

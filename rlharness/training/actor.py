@@ -10,7 +10,7 @@ from rlharness.core.backend import Backend, repeat_eagerly
 from rlharness.core.environment import Environment
 from rlharness.core.shapes import expect_shape
 from rlharness.core.tree import Batch
-from rlharness.training.player import Player
+from rlharness.training.player import Habits, Player
 
 CHUNK = 16  # steps between two looks at whether all episodes have ended
 
@@ -33,10 +33,10 @@ class Actor(nn.Module):
     def reset(self, generator: torch.Generator, restart: bool) -> None:
         self.env.reset(self.env.noise((self.env.task.num_envs,), generator), restart)
 
-    def collect(self, steps: int, generator: torch.Generator) -> Batch:
+    def collect(self, steps: int, generator: torch.Generator, habits: Habits | None = None) -> Batch:
         """A [steps, num_envs] rollout."""
         shape, agent = (steps, self.env.task.num_envs), self.player.algorithm.agent
-        policy_noise = self.player.noise(shape, generator)
+        policy_noise = self.player.noise(shape, generator, habits or Habits())
         with torch.no_grad(), self.backend.undisturbed():
             rollout = self.play({"policy": policy_noise, "env": self.env.noise(shape, generator)})
         flat = ("reward", "terminated", "truncated", "valid", "is_first")

@@ -16,7 +16,7 @@ from rlharness.core.hooks import Choice
 from rlharness.core.info import spaces_of
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
-from rlharness.runs.weights import Weights, started_from
+from rlharness.runs.weights import Weights, start_from
 from rlharness.training.evaluation import Evaluator, rows_for
 from rlharness.training.inspector import Inspector, Strict
 from rlharness.training.trainer import Trainer
@@ -37,19 +37,14 @@ def build_environment(choice: Choice, streams: Streams) -> Environment:
     return env
 
 
-def build_algorithm(
-    config: Config, task: Task, info: Info = None, initial: Weights | None = None
-) -> Algorithm:
+def build_algorithm(config: Config, task: Task, info: Info = None) -> Algorithm:
     """On the CPU, so that the initial weights are the same on every device. `info` adds to the task's."""
     algo, options = config.algo.cls, config.algo.options
     drawn = tree.first(tree.first(algo.episode_info(options, (1, task.num_envs), torch.Generator())))
     info_space = (info or {}) | task.info_space | spaces_of(drawn)
     task = dataclasses.replace(task, info_space=dict(sorted(info_space.items())))
     Streams(config.run.seed).seed_globals("weights")
-    agent = config.agent.cls(config.agent.options, task, build_head(config.algo, task))
-    if initial is None:
-        return algo(options, agent, task)
-    return started_from(initial, agent, lambda: algo(options, agent, task))
+    return algo(options, config.agent.cls(config.agent.options, task, build_head(config.algo, task)), task)
 
 
 def build_head(algo: Choice, task: Task) -> Head:
@@ -75,7 +70,9 @@ def build_trainer(
     streams = Streams(config.run.seed, "actor", 0)
     env = build_environment(config.env, streams).to(backend.device)
     try:
-        algorithm = build_algorithm(config, env.task, info, initial)
+        algorithm = build_algorithm(config, env.task, info)
+        if initial:
+            start_from(algorithm, initial)
         inspector = build_inspector(config, env.task, backend)
         return Trainer(algorithm.to(backend.device), env, backend, streams, config.schedule_steps, inspector)
     except BaseException:

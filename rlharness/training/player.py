@@ -1,5 +1,7 @@
 """The policy in a batch of episodes, with what each row keeps from one step to the next."""
 
+from typing import NamedTuple
+
 import torch
 from gymnasium import spaces
 from torch import Tensor, nn
@@ -10,6 +12,13 @@ from rlharness.core.info import steer, steering_noise
 from rlharness.core.spaces import Layout
 from rlharness.core.tree import Batch, Tree
 from rlharness.training.inspector import Inspector
+
+
+class Habits(NamedTuple):
+    """How a rollout explores, beyond what the algorithm does."""
+
+    hold: int = 1  # steps for each draw of noise. Fresh draws cancel out, and miss what takes a long push.
+    uniform: bool | None = None  # whether any action is as likely as another. None: in no rollout of the run.
 
 
 class Player(nn.Module):
@@ -39,9 +48,15 @@ class Player(nn.Module):
         given = {key: it.to(generator.device).expand(shape[0], *it.shape) for key, it in self.given.items()}
         return self.algorithm.episode_info(self.algorithm.config, shape, generator) | given
 
-    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Batch:
-        noise = {"explore": self.algorithm.noise(shape, generator), "info": self.offer(shape, generator)}
-        return noise | {"steer": steering_noise(self.algorithm.agent.head, noise["info"], shape, generator)}
+    def noise(self, shape: tuple[int, int], generator: torch.Generator, habits: Habits) -> Batch:
+        head, noise = self.algorithm.agent.head, {"explore": self.algorithm.noise(shape, generator)}
+        if habits.uniform is not None:
+            now = torch.full(shape, habits.uniform, device=generator.device)
+            noise["uniform"] = {"now": now, "noise": head.noise(shape, generator)}
+        if habits.hold > 1:
+            noise = tree.gather(noise, torch.arange(shape[0], device=generator.device) // habits.hold)
+        noise["info"] = self.offer(shape, generator)
+        return noise | {"steer": steering_noise(head, noise["info"], shape, generator)}
 
     def act(self, seen: Batch) -> Batch:
         agent, kept, is_first, info = self.algorithm.agent, self.kept(), seen["is_first"], {}
@@ -61,8 +76,11 @@ class Player(nn.Module):
 
 
 def explore(algorithm: Algorithm, params: Tree, noise: Batch, info: Batch) -> Batch:
-    choice = algorithm.explore(params, noise["explore"])
-    return choice | {"action": steer(algorithm.agent.head, params, choice["action"], info, noise["steer"])}
+    head, choice = algorithm.agent.head, algorithm.explore(params, noise["explore"])
+    action = choice["action"]
+    if uniform := noise.get("uniform"):
+        action = tree.where(uniform["now"], head.uniform(params, uniform["noise"]), action)
+    return choice | {"action": steer(head, params, action, info, noise["steer"])}
 
 
 class GreedyPlayer(Player):

@@ -96,6 +96,9 @@ class Stint:
 
     def conclude(self, checkpoint: Path) -> None:
         result, experiment = self.result, self.experiment
+        if not experiment.trainer.has_learned:
+            why = "it ended by algo.learning_starts, or a buffer stayed empty"
+            log.warning("warning: the run took no gradient step: %s.", why)
         if not self.accepted:
             result["checks"]["restore"] = self.check_restore(checkpoint)
         weights = checkpoints.load_algorithm(checkpoint)

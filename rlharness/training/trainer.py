@@ -20,7 +20,7 @@ from rlharness.runs.fingerprints import Fingerprinter, array
 from rlharness.training.actor import Actor
 from rlharness.training.inspector import Inspector
 from rlharness.training.minibatches import minibatches
-from rlharness.training.player import Player
+from rlharness.training.player import Habits, Player
 from rlharness.training.scoreboard import Scoreboard
 
 AGENT_INPUTS = ("obs", "is_first", "state", "info", "action_mask", "valid")
@@ -46,6 +46,7 @@ class Trainer(nn.Module):
         self.scoreboard = Scoreboard(task.num_envs)
         self.fingerprinter = Fingerprinter()
         self.iteration = self.steps = 0
+        self.has_learned = False
 
         self.backend, self.streams, self.schedule_steps = backend, streams, schedule_steps
         self.inspector, self.layout = inspector, Layout(task.observation_space, "the environment's obs")
@@ -105,6 +106,9 @@ class Trainer(nn.Module):
         for part in (self.algorithm, *(self.replay.each() if self.replay else ())):
             part.schedule(min(1.0, self.steps / self.schedule_steps))
         self.algorithm.eval()
+        if isinstance(plan := self.plan, Replay):
+            uniform = self.steps < plan.learning_starts if plan.random_start else None
+            return self.actor.collect(self.max_steps, generator, Habits(plan.hold_noise, uniform))
         if not self.episodic:
             return self.actor.collect(self.max_steps, generator)
         rollout = tree.join(list(self.actor.finish_episodes(self.max_steps, generator)), torch.cat)
@@ -141,6 +145,7 @@ class Trainer(nn.Module):
         self.algorithm.train()
         each = [self.metrics_of(group, self.learn(self.with_noise(group, generator))) for group in groups]
         metrics = tree.join(each, torch.cat) if each else {}
+        self.has_learned |= bool(each)
         self.inspector.learned(metrics, self.algorithm)
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():

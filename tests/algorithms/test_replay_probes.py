@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import rlharness
-from rlharness.core import tree
+from rlharness.blocks import Target
 from support import CONTINUOUS, REPLAYING, finished, lines_of, parts_of, trainer_of
 from toys import Aim
 
@@ -76,12 +76,49 @@ def test_actions_are_uniform_until_learning_starts_and_noise_can_be_held(algo):
     assert [torch.equal(action[0], it) for it in action] == [True] * 4 + [False] * 4
 
 
-def test_the_target_network_starts_from_the_given_weights():
-    with rlharness.build("algo=dqn", "seed=5", "preset=none") as parts:
-        parts.agent.save("agent.safetensors")
-        dqn = parts_of("algo=dqn", "preset=none", "init_from=agent.safetensors").algorithm
-        same = tree.apply(torch.equal, dict(parts.agent.module.state_dict()), dqn.target.network.state_dict())
-    assert all(same.values())
+def test_dqn_can_hold_a_random_action():
+    action = trainer_of(*job("dqn"), "env=match", "env.num_envs=99", "algo.hold_noise=4").collect()["action"]
+    assert [torch.equal(action[0], it) for it in action] == [True] * 4 + [False] * 4
+
+
+def test_the_policy_acts_from_learning_starts_and_in_sample():
+    with parts_of(*job("td3"), "env=aim", "algo.noise_std=0") as parts:
+        assert parts.agent.sample([0.0]) == parts.agent.predict([0.0])
+        assert [parts.collect()["action"].std().item() > 0.4 for _ in range(3)] == [True, True, False]
+
+
+@pytest.mark.parametrize(("algo", "name"), [("dqn", "target"), ("td3", "target_agent")])
+def test_the_target_network_follows_weights_that_are_given(algo, name):
+    task = (*job(algo), "env=chain", f"env.box={algo == 'td3'}")
+    with parts_of(*task, "seed=5") as source:
+        source.agent.save("saved")
+    with parts_of(*task, "init_from=saved") as started, parts_of(*task) as restored:
+        restored.agent.restore("saved")
+    for parts in (started, restored):
+        copied = getattr(parts.algorithm, name).network
+        torch.testing.assert_close(copied.state_dict(), source.agent.module.state_dict(), rtol=0, atol=0)
+
+
+def test_a_target_moves_a_tied_weight_once():
+    layer = torch.nn.Linear(1, 1)
+    target = Target(tied := torch.nn.Sequential(layer, layer))
+    before = layer.weight.item()
+    layer.weight.detach().add_(1)
+    target.follow(tied, 0.1)
+    assert target.network[0].weight.item() - before == pytest.approx(0.1, abs=1e-6)
+
+
+def test_a_fixed_temperature_comes_from_the_config_and_not_from_init_from():
+    first = finished(*job("sac"), "env=aim", "total_steps=200")
+    fixed = ("algo.learn_temperature=false", "algo.temperature=0.01", f"init_from={first.dir}")
+    run = finished(*job("sac"), "env=aim", "total_steps=200", *fixed)
+    assert lines_of(run.dir / "metrics.jsonl")[-1]["temperature"] == pytest.approx(0.01)
+
+
+@pytest.mark.parametrize(("steps", "warns"), [(64, True), (128, False)])
+def test_a_run_that_never_learns_says_so(steps, warns, caplog):
+    finished(*job("dqn"), "env=match", f"total_steps={steps}")
+    assert ("took no gradient step" in caplog.text) == warns
 
 
 @pytest.mark.parametrize(("algo", "numbers"), [("td3", 16 + 16 + 16 + 1), ("sac", 16 + 16 + 32 + 2)])

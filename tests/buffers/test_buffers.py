@@ -121,16 +121,18 @@ def test_a_restored_buffer_goes_on_as_the_saved_one(kind, count, monkeypatch):
         ({"half": torch.zeros(2, 1)}, "cannot be stored"),
         ({"half": torch.zeros(2).double()}, "cannot be stored"),
         ({"more": torch.zeros(2)}, "cannot be stored"),
+        ({"weight": torch.zeros(2)}, "cannot store the key weight"),
         ({"half": torch.zeros(3)}, "one first axis"),
         ({"half": torch.zeros(())}, "one first axis"),
     ],
 )
-def test_rows_of_another_layout_are_refused_and_change_nothing(change, words):
-    buffer = new("uniform", 3)
-    buffer.insert(rows(0, 3))
+@pytest.mark.parametrize("kind", KINDS)
+def test_rows_of_another_layout_are_refused_and_change_nothing(kind, change, words):
+    buffer = new(kind, 9)
+    buffer.insert(tree.apply(np.asarray, rows(0, 3)))
     with pytest.raises(RunError, match=words):
         buffer.insert(rows(3, 2) | change)
-    assert buffer.contents()["number"].tolist() == [1, 2, 3]
+    assert buffer.contents()["number"].tolist() == buffer.sample(99)["number"].unique().tolist() == [1, 2, 3]
 
 
 def test_a_plugin_that_leaves_a_slot_unwritten_is_stopped():

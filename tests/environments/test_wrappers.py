@@ -76,8 +76,8 @@ def test_atari_has_grey_frames_clipped_rewards_and_lives_that_end_a_return_but_n
     assert torch.equal(rollout["reward"], rollout["score"].sign())
     death = int(rollout["life_lost"].nonzero()[0, 0])
     assert not rollout["is_first"][1 : death + 2].any()
-    trainer.algorithm.scale_reward.forward = lambda reward, *_: reward
-    assert trainer.targets(rollout)["target"][death].item() == pytest.approx(
+    trainer.algorithm.baseline.scale_reward.forward = lambda reward, *_: reward
+    assert trainer.take_in(rollout, None)["target"][death].item() == pytest.approx(
         rollout["reward"][death].item(), abs=1e-6
     )
     trainer.close()

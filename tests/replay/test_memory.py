@@ -12,7 +12,7 @@ import rlharness
 from rlharness.algorithms.dqn import DQN, DQNConfig
 from rlharness.core import tree
 from rlharness.runs.folder import RunFolder
-from support import KEEP_ALL, ROOT, TINY, TINY_REPLAY, TOY, crashed, parts_of, run_of
+from support import KEEP_ALL, ROOT, TINY, TINY_REPLAY, TOY, crashed, parts_of, run_of, trainer_of
 
 DQN_JOB = (*TINY, *TINY_REPLAY, "algo=dqn")
 
@@ -189,3 +189,51 @@ def test_train_every_counts_steps_of_all_environments_from_learning_starts(every
     run = run_of(*DQN_JOB, f"algo.train_every={every}")
     assert run.result["steps"] == 224
     assert rlharness.load(run.dir)._algorithm.updates == updates
+
+
+@pytest.mark.parametrize("order", [(0, 2, 3), (1, 0), (0, 0)])
+def test_rollouts_that_a_loop_stores_out_of_turn_are_not_joined(order):
+    with parts_of(*DQN_JOB, "algo.buffer_size=999") as parts:
+        rollouts = [parts.collect() for _ in range(4)]
+        for index in order:
+            parts.store(rollouts[index])
+    played = torch.cat([rollouts[index]["obs"] for index in order]).flatten(0, 1)
+    assert torch.equal(parts.replay.contents()["obs"], played)
+
+
+def test_a_loop_is_told_to_store_more_before_it_samples():
+    with parts_of(*DQN_JOB, "algo.rollout_steps=1", "algo.n_step=2") as parts:
+        with pytest.raises(rlharness.InputError, match="still empty"):
+            parts.prepare(parts.collect())
+        assert parts.prepare(parts.collect())["discount"].unique().item() == pytest.approx(0.99**2)
+
+
+def test_a_lost_life_ends_a_transition_and_a_row_that_waits_makes_none():
+    settings = ("env=still", "env.max_episode_steps=99", "algo.n_step=3", "algo.gamma=1", "env.num_envs=1")
+    with parts_of(*DQN_JOB, *settings) as parts:
+        time = torch.arange(8)[:, None]
+        parts.store(parts.collect() | {"life_lost": time == 1, "valid": time != 4})
+    held = parts.replay.contents()
+    assert (held["reward"].tolist(), held["discount"].tolist()) == ([2, 1, 2, 1, 3], [0, 0, 1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ({"next_obs": torch.zeros(8, 4)}, "next_obs has its own meaning"),
+        ({"keep": torch.ones(8, 4)}, "keep must map"),
+        ({"keep": {"replay": torch.ones(8, 4, dtype=torch.bool)}}, "keep must map"),
+    ],
+)
+def test_what_prepare_gives_is_never_dropped_in_silence(extra, words):
+    with parts_of(*DQN_JOB) as parts, pytest.raises(rlharness.RunError, match=words):
+        parts.replay.add(parts.collect(), extra, torch.Generator())
+
+
+def test_a_run_draws_only_so_far_ahead_of_its_priorities_and_moves_beta_on():
+    settings = ("algo.buffer=prioritised", "algo.buffer.draws_ahead=3", "algo.learning_starts=0")
+    trainer, sizes = trainer_of(*DQN_JOB, *settings, "schedule_steps=64"), []
+    buffer = trainer.replay.by_name["replay"]
+    buffer.prioritize = lambda slots, error: sizes.append(len(slots))
+    trainer.iterate(), trainer.iterate()
+    assert (sizes, buffer.beta) == ([3, 1, 3, 1], pytest.approx(0.7))
