@@ -1,4 +1,4 @@
-"""Scores of the presets that RL Zoo has no settings for, and of their ONNX files in Gymnasium.
+"""Scores of the presets that `benchmarks.results` leaves out, and of their ONNX files in Gymnasium.
 
 `python -m benchmarks.learning [WORD ...]` runs the jobs whose overrides hold one of the words.
 """
@@ -43,6 +43,7 @@ class Job(NamedTuple):
 
 JOBS = [
     Job("algo=pg env=cartpole", "CartPole-v1", 475),
+    Job("algo=ppo env=gym env.id=Acrobot-v1", "Acrobot-v1", -100),
     *(
         Job(f"algo=ppo env=cartpole_blind agent={it}", blind_cartpole, 475, 5)
         for it in ("gru", "lstm", "transformer", "mlp")

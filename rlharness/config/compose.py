@@ -42,10 +42,8 @@ def compose(
             rewriter = Rewriter(registry, groups, [*GROUPS, "preset"] if folders[0] == CONF else load([])[1])
             strict = [part for override in overrides for part in rewriter.rewrite(override)]
             composed, choices = load(strict)
-            if (
-                choices.get("preset") == "auto"
-                and (preset := preset_for(composed, choices)) in groups["preset"]
-            ):
+            fitting = presets_for(composed, choices, registry) if choices.get("preset") == "auto" else []
+            if preset := next((name for name in fitting if name in groups["preset"]), None):
                 bare, (composed, _) = composed, load([*strict, f"preset={preset}"])
                 # A preset is chosen whatever the agent, which may lack some of the options that it sets.
                 composed.agent = OmegaConf.masked_copy(composed.agent, list(bare.agent))
@@ -74,9 +72,16 @@ def find_groups(folders: Sequence[Path], registry: Registry) -> dict[str, list[s
     return groups
 
 
-def preset_for(composed: DictConfig, choices: dict[str, str]) -> str:
-    env = choices.get("env")
-    return f"{choices.get('algo')}_{OmegaConf.select(composed, 'env.id') if env == 'gym' else env}"
+def presets_for(composed: DictConfig, choices: dict[str, str], registry: Registry) -> list[str]:
+    """The names that would fit, best first. A Gymnasium id shares the preset of its named environment."""
+    names = [choices.get("env")]
+    if names == ["gym"]:
+        names = [env_id := OmegaConf.select(composed, "env.id")]
+        twins = [entry.plugin for entry in registry.entries if entry.kind == "env"]
+        names += [plugin.name for plugin in twins if env_id and plugin.cls.follows == env_id]
+        plain = {"defaults": ["gym"], "id": env_id}
+        names += [file.stem for file in CONF.glob("env/*.yaml") if yaml.safe_load(file.read_bytes()) == plain]
+    return [f"{choices.get('algo')}_{name}" for name in names]
 
 
 def resolved(composed: DictConfig) -> Any:

@@ -50,6 +50,9 @@ class Environment(nn.Module, ABC):
     noise_size: ClassVar[int] = 0
     """How many uniform numbers in [0, 1) a row gets as `noise`."""
 
+    follows: ClassVar[str | None] = None
+    """The id of the Gymnasium environment that it is a version of, which then shares its presets."""
+
     task: Task
 
     def __init__(self, config: Any, streams: Streams) -> None:

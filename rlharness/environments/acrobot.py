@@ -20,6 +20,7 @@ class Acrobot(TensorEnvironment):
     """Swing the tip of a hanging arm up, with a motor at its elbow. Follows Gymnasium's Acrobot-v1."""
 
     compiles = True
+    follows = "Acrobot-v1"
     observation_space = spaces.Box(-BOUND, BOUND)
     action_space = spaces.Discrete(3)
     time_limit = 500

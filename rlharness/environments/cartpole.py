@@ -35,6 +35,7 @@ class CartPole(TensorEnvironment):
     """Push a cart left or right to keep its pole upright. Follows Gymnasium's CartPole-v1."""
 
     compiles = True
+    follows = "CartPole-v1"
     action_space = spaces.Discrete(2)
     time_limit = 500
     noise_size = 4

@@ -33,6 +33,7 @@ def drive(state: Tensor, push: Tensor, goal: float) -> tuple[Tensor, Tensor]:
 class MountainCar(Valley):
     """Reach the hilltop in few steps. Follows Gymnasium's MountainCar-v0."""
 
+    follows = "MountainCar-v0"
     action_space = spaces.Discrete(3)
     time_limit = 200
 
@@ -44,6 +45,7 @@ class MountainCar(Valley):
 class MountainCarContinuous(Valley):
     """Reach the hilltop on little fuel. Follows Gymnasium's MountainCarContinuous-v0."""
 
+    follows = "MountainCarContinuous-v0"
     action_space = spaces.Box(-1.0, 1.0, (1,))
     time_limit = 999
 

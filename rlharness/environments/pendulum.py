@@ -28,6 +28,7 @@ class Pendulum(TensorEnvironment):
     """Swing a pendulum up and hold it there. Follows Gymnasium's Pendulum-v1."""
 
     compiles = True
+    follows = "Pendulum-v1"
     observation_space = spaces.Box(-BOUND, BOUND)
     action_space = spaces.Box(-MAX_TORQUE, MAX_TORQUE, (1,))
     time_limit = 200

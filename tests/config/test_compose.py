@@ -5,6 +5,7 @@ from hydra.core.config_store import ConfigStore
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.tasks import TASKS
 from rlharness import InputError
 from rlharness.config.overrides import expand
 from rlharness.config.schema import CONF, parse_config
@@ -135,3 +136,11 @@ def test_a_mistake_in_the_buffer_is_named(typed, words):
 def test_the_algorithm_fills_in_the_network_unless_the_user_has():
     agent = config_of("algo=sac", "preset=none", "agent.activation=elu").to_plain()["agent"]
     assert (agent["hidden"], agent["activation"]) == ([256, 256], "elu")
+
+
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_each_scored_task_has_a_preset_that_its_gymnasium_id_shares(task):
+    named, bare = (config_of(*task.overrides, *more).to_plain()["algo"] for more in ((), ["preset=none"]))
+    assert named != bare
+    if task.name not in ("ppo-cartpole_blind", "ppo-acrobot"):  # one has no id, and one a shorter preset
+        assert config_of(f"algo={task.algo}", f"env={task.id}").to_plain()["algo"] == named
