@@ -5,7 +5,7 @@ import pytest
 
 from support import ROOT
 
-SCORES = {"reinforce.py": 475, "own_classes.py": 0.7}
+SCORES = {"reinforce.py": 475, "own_classes.py": 0.7, "q_learning.py": 150}
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -4,7 +4,9 @@ env:
   num_envs: 1
 agent:
   hidden: [128, 128]
+  normalize_obs: false
 algo:
-  lr: 0.002
+  lr: 0.003
   lr_final_share: 0.05
+  tau: 0.01
   rollout_steps: 32

@@ -13,7 +13,6 @@ from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
 from rlharness.core.head import MASKED
-from rlharness.core.info import steer, steering_noise
 from rlharness.core.options import changed, option
 from rlharness.core.tree import Batch
 
@@ -39,14 +38,12 @@ class DQN(Algorithm):
 
     compiles = True
     agent_defaults = Algorithm.agent_defaults | {"activation": "relu"}
-    epsilon: Tensor
     updates: Tensor
 
     def __init__(self, config: DQNConfig, agent: Agent, task: Task) -> None:
         super().__init__(config, agent, task)
         self.target = Target(agent)
         self.optimizer = Adam(agent.parameters(), config.lr, config.max_grad_norm)
-        self.register_buffer("epsilon", torch.tensor(config.epsilon_start))
         self.register_buffer("updates", torch.tensor(0))
 
     @staticmethod
@@ -55,7 +52,7 @@ class DQN(Algorithm):
 
     @staticmethod
     def head(config: DQNConfig, task: Task) -> QValues:
-        return QValues(discrete_actions(task, "dqn"), config.dueling)
+        return QValues(discrete_actions(task, "dqn"), config.dueling, config.epsilon_start)
 
     def agent_replaced(self) -> None:
         self.target.follow(self.agent, 1.0)
@@ -63,14 +60,8 @@ class DQN(Algorithm):
     def schedule(self, progress: float) -> None:
         config, fallen = self.config, min(1.0, progress / self.config.epsilon_share)
         self.optimizer.lr.fill_(anneal(config.lr, config.lr_final_share, progress))
-        self.epsilon.fill_(config.epsilon_start + fallen * (config.epsilon_end - config.epsilon_start))
-
-    def noise(self, shape: tuple[int, int], generator: torch.Generator) -> Batch:
-        return steering_noise(self.agent.head, {"epsilon": self.epsilon}, shape, generator)
-
-    def explore(self, params: Tensor, noise: Batch) -> Batch:
-        head = self.agent.head
-        return {"action": steer(head, params, head.mode(params), {"epsilon": self.epsilon}, noise)}
+        epsilon = config.epsilon_start + fallen * (config.epsilon_end - config.epsilon_start)
+        cast(QValues, self.agent.head).epsilon.fill_(epsilon)
 
     def learn(self, batch: Batch) -> Batch:
         config, head = self.config, cast(QValues, self.agent.head)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rlharness.core.algorithm import Replay
+from rlharness.core.errors import InputError
 from rlharness.core.hooks import Choice
 from rlharness.core.options import option, plugin_option
 
@@ -22,6 +23,12 @@ class ReplayConfig:
     hold_noise: int = option(
         1, at_least=1, help="Steps for which exploration keeps one draw, within algo.rollout_steps."
     )
+
+    def __post_init__(self) -> None:
+        if self.hold_noise > self.rollout_steps:
+            raise InputError(
+                f"algo.hold_noise={self.hold_noise} must be at most algo.rollout_steps={self.rollout_steps}."
+            )
 
     def plan(self) -> Replay:
         return Replay(

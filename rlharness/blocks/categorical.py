@@ -24,11 +24,6 @@ class DiscreteHead(Head):
         self.size = self.choices = int(space.n)
         self.start = int(space.start)
 
-    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-        uniform = torch.rand(*shape, self.choices, generator=generator, device=generator.device)
-        # Gumbel: the largest of log-probability plus this is a sample. A draw of 0 would lose to a mask.
-        return -(-uniform.clamp(min=1e-20).log()).log()
-
     def mode(self, params: Tensor) -> Tensor:
         return params.argmax(-1)
 
@@ -54,6 +49,11 @@ class Categorical(DiscreteHead):
 
     def forward(self, outputs: Tensor) -> Tensor:
         return outputs.log_softmax(-1)
+
+    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+        uniform = torch.rand(*shape, self.choices, generator=generator, device=generator.device)
+        # Gumbel: the largest of log-probability plus this is a sample. A draw of 0 would lose to a mask.
+        return -(-uniform.clamp(min=1e-20).log()).log()
 
     def sample(self, params: Tensor, noise: Tensor) -> Tensor:
         return (params + noise).argmax(-1)

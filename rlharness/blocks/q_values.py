@@ -8,14 +8,21 @@ from torch import Tensor
 
 from rlharness.blocks.categorical import TIE, DiscreteHead
 from rlharness.core.head import MASKED
+from rlharness.core.modules import constants
 
 
 class QValues(DiscreteHead):
-    """`params` are [..., n] values, or MASKED. With `dueling`, one more output is the value of the state."""
+    """`params` are [..., n] values, or MASKED. With `dueling`, one more output is the value of the state.
 
-    def __init__(self, space: spaces.Discrete[Any], dueling: bool = False) -> None:
+    A sample is the best action, or at the rate `epsilon` any legal one. Set a new rate with `epsilon.fill_`.
+    """
+
+    epsilon: Tensor
+
+    def __init__(self, space: spaces.Discrete[Any], dueling: bool = False, epsilon: float = 0.1) -> None:
         super().__init__(space)
         self.size += dueling
+        constants(self, epsilon=torch.tensor(float(epsilon)))
 
     def forward(self, outputs: Tensor) -> Tensor:
         """Q = V + A - the mean of A over the legal actions (Wang et al., 2016)."""
@@ -26,8 +33,15 @@ class QValues(DiscreteHead):
         mean = (legal * advantage).sum(-1, keepdim=True) / legal.sum(-1, keepdim=True).clamp(min=1)
         return torch.where(legal > 0, value + advantage - mean, MASKED)
 
+    def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+        """A lot for each action, and last the coin."""
+        return torch.rand(*shape, self.choices + 1, generator=generator, device=generator.device)
+
     def sample(self, params: Tensor, noise: Tensor) -> Tensor:
-        return self.mode(params)
+        return torch.where(noise[..., -1] < self.epsilon, self.uniform(params, noise), self.mode(params))
+
+    def uniform(self, params: Tensor, noise: Tensor) -> Tensor:
+        return super().uniform(params, noise[..., :-1])
 
     def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
         best, action = params.amax(-1), self.from_env(env_action)

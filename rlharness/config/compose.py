@@ -16,7 +16,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlharness.config.overrides import Rewriter, quoted
+from rlharness.config.overrides import Rewriter, quoted, with_inner
 from rlharness.config.schema import CONF, Config, RunConfig, parse_config
 from rlharness.core import tree
 from rlharness.core.errors import InputError, suggest
@@ -47,7 +47,7 @@ def compose(
                 bare, (composed, _) = composed, load([*strict, f"preset={preset}"])
                 # A preset is chosen whatever the agent, which may lack some of the options that it sets.
                 composed.agent = OmegaConf.masked_copy(composed.agent, list(bare.agent))
-            return parse_config(resolved(composed), registry)
+            return parse_config(with_inner(resolved(composed)), registry)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
         cause = " ".join(str(error.__cause__ or error).partition("\n\n")[0].split())
         raise InputError(f"the config cannot be composed. {cause}") from error

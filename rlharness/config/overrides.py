@@ -3,17 +3,20 @@
 import itertools
 import re
 from collections.abc import Collection, Mapping, Sequence
-from typing import get_type_hints
+from typing import Any, get_type_hints
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rlharness.config.schema import merged
 from rlharness.core.errors import InputError
 from rlharness.core.options import plugin_kinds
 from rlharness.core.registry import Registry
 
 FORM = re.compile(r"(?P<prefix>\+{0,2})(?P<key>[A-Za-z_][\w./@-]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
+
+INNER = "_inner"  # where overrides of a plugin within a plugin, such as algo.buffer, wait for `with_inner`
 
 
 class Rewriter:
@@ -46,9 +49,10 @@ class Rewriter:
             return self.choose(group, key, value.strip("'\""))
         if key in self.plugin_keys and not value.startswith("{"):
             name = spelled(value.strip("'\""), self.registry.names(self.plugin_keys[key]))
-            return [f"++{key}.name={quoted(name)}"]
+            return [f"++{INNER}.{key}.name={quoted(name)}"]
+        aside = f"{INNER}." * (".".join(key.split(".")[:2]) in self.plugin_keys)
         # The schema refuses unknown keys, with or without a +, and with a better message than Hydra's.
-        return [f"++{key}={value if self.parses_as_meant(key, value) else quoted(value)}"]
+        return [f"++{aside}{key}={value if self.parses_as_meant(key, value) else quoted(value)}"]
 
     def choose(self, group: str, key: str, name: str) -> list[str]:
         choices = list(self.groups[group])
@@ -66,6 +70,17 @@ class Rewriter:
         if parsed is None or parsed.is_sweep_override():
             return False
         return key.removeprefix("eval.") not in self.text_keys or value.startswith(("'", '"'))
+
+
+def with_inner(values: dict[str, Any]) -> dict[str, Any]:
+    """Hydra's merge would keep the options of a plugin that is replaced, and lose one given by name alone."""
+    for group, options in values.pop(INNER, {}).items():
+        for key, changes in options.items():
+            sides = values.setdefault(group, {}).get(key, {}), changes
+            old, changes = (it if isinstance(it, dict) else {"name": it} for it in sides)
+            is_same = changes.get("name", old.get("name")) == old.get("name")
+            values[group][key] = merged(old, changes) if is_same else changes
+    return values
 
 
 def spelled(name: str, choices: Sequence[str]) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from rlharness.config import sb3_names
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.hooks import Choice
 from rlharness.core.options import document, option, parse, parse_value, plugin_kinds, to_plain
@@ -115,6 +116,8 @@ def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
     known += [row["key"] for kind in GROUPS for row in document(choices[kind].options, f"{kind}.")]
     sections = {key.partition(".")[0] for key in known}
     for key in values.keys() - sections - set(GROUPS):
+        if key == "preset":
+            raise InputError('the file of a preset must begin with the line "# @package _global_".')
         longer = " or ".join(full for full in known if full.endswith(f".{key}"))
         if meant := (kind if (kind := kind_called(str(key))) in GROUPS else longer):
             raise InputError(f"{key} is not an option. Did you mean {meant}?")
@@ -134,6 +137,9 @@ def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Ch
     entry = registry.find(kind, str(values["name"]), section)
     options = {key: value for key, value in values.items() if key != "name"}
     for key in options.keys() - entry.plugin.config.__dataclass_fields__.keys():
+        described = {row["key"]: row["help"] for row in document(entry.plugin.config())}
+        for ours in filter(described.__contains__, sb3_names.OURS.get(key, "").split()):
+            raise InputError(f"{section}.{key} is not an option. See {section}.{ours}: {described[ours]}")
         for other in registry.entries:
             if other.kind == kind and key in other.plugin.config.__dataclass_fields__:
                 owner = f"{section}={other.plugin.name}"

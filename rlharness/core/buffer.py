@@ -16,7 +16,7 @@ from rlharness.core.tree import Batch
 
 @dataclass(frozen=True)
 class BufferConfig:
-    pass
+    """A buffer's size is no option of its own, but of the algorithm: algo.buffer_size."""
 
 
 class Buffer(nn.Module, ABC):
@@ -91,6 +91,8 @@ class Buffer(nn.Module, ABC):
         if not len(self):
             raise RunError("an empty buffer cannot be sampled.")
         slots, weight = self.draw((batches, size), generator)
+        if not 0 <= int(slots.min()) <= int(slots.max()) < len(self):
+            raise RunError(f"{type(self).__name__}.draw gave a slot outside the {len(self)} that are filled.")
         return tree.gather(self.stored(), slots) | {"slot": slots, "weight": weight}
 
     def stored(self) -> Batch:

@@ -35,7 +35,7 @@ def registry_with(own: Mapping[str, Any]) -> Registry:
             )
             raise InputError(f"{kind}= is not a kind of component. {hint}")
         if not callable(given):
-            hint = f' For a name, write "{kind}={given}".' if isinstance(given, str) else ""
+            hint = f' For a name, write "{key_of(kind)}={given}".' if isinstance(given, str) else ""
             raise InputError(f"{kind}= takes a class, or a function that makes one, not {given!r}.{hint}")
         plugin = checked(plugin_for(kind, given), KINDS[kind], name_of(given))
         registry.entries.append(Entry(kind, plugin, name_of(given), "", origins(given)))

@@ -103,7 +103,10 @@ class Parts:
     def sample(self) -> Batch:
         """A batch from the buffers."""
         if not (replay := self._replay()).ready:
-            raise InputError("a buffer is still empty. Call store(collect()) until replay.ready.")
+            raise InputError(
+                "a buffer is still empty, as a transition takes algo.n_step steps. Call store(collect()) "
+                "until replay.ready."
+            )
         with self._working():
             return self._trainer.with_noise(tree.first(replay.sample(1, self._generator)), self._generator)
 

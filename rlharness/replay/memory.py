@@ -102,6 +102,8 @@ class ReplayMemory(nn.Module):
                 if got["error"].shape != given["slot"].shape:
                     raise RunError("the error that learn returns must have one number for each row.")
                 buffer.prioritize(given["slot"], got.pop("error"))
+            elif type(buffer).prioritize is not Buffer.prioritize:
+                raise RunError(f"the buffer {name} has priorities, so learn must return each row's error.")
         return results
 
     def contents(self, name: str = "replay") -> Batch:
@@ -131,6 +133,6 @@ def expect_rebuildable(agent: Agent, device: torch.device) -> None:
     earlier = tree.apply(lambda leaf: leaf[:, None].expand(-1, agent.frames - 1, *leaf.shape[1:]), obs)
     if agent.initial_state(is_first, info).keys() - agent.state_after(earlier).keys():
         raise InputError(
-            f"the agent {type(agent).__name__} has a memory, which a replay buffer cannot rebuild. Use "
-            "agent=auto, with agent.frames=N if it must see the past, or algo=ppo."
+            f"the agent {type(agent).__name__} has a state that a replay buffer cannot rebuild. Use "
+            "algo=ppo, or agent=auto, which sees the past with agent.frames=N."
         )

@@ -142,3 +142,11 @@ def test_a_plugin_that_leaves_a_slot_unwritten_is_stopped():
 
     with pytest.raises(RunError, match=r"Skipping\.place gave slot 2"):
         Skipping(BufferConfig(), 9).insert(rows(0, 2))
+
+
+def test_a_plugin_that_draws_an_unwritten_slot_is_stopped():
+    buffer = new("uniform", 9)
+    buffer.insert(rows(0, 2))
+    buffer.draw = lambda shape, generator: (torch.full(shape, 2), torch.ones(shape))
+    with pytest.raises(RunError, match="outside the 2 that are filled"):
+        buffer.sample(1)

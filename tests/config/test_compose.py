@@ -125,6 +125,8 @@ def test_a_buffer_is_chosen_by_name_and_has_options(typed):
         ("algo.buffer=prioritized", "Did you mean algo.buffer=prioritised"),
         ("algo.buffer.alpha=1", "not an option of uniform, but of algo.buffer=prioritised"),
         ("buffer=reservoir", "Did you mean algo.buffer"),
+        ("algo.gradient_steps=4", "See algo.train_every: Steps for each gradient step"),
+        ("algo.hold_noise=999", "must be at most algo.rollout_steps"),
         ("agent.activation=rleu", "Did you mean agent.activation=relu"),
     ],
 )
@@ -144,3 +146,21 @@ def test_each_scored_task_has_a_preset_that_its_gymnasium_id_shares(task):
     assert named != bare
     if task.name not in ("ppo-cartpole_blind", "ppo-acrobot"):  # one has no id, and one a shorter preset
         assert config_of(f"algo={task.algo}", f"env={task.id}").to_plain()["algo"] == named
+
+
+@pytest.mark.parametrize("written", ["prioritised", "{name: prioritised, beta: 0.4}"])
+def test_a_buffer_from_a_preset_can_be_given_options_or_replaced(written, tmp_path):
+    (tmp_path / "preset").mkdir()
+    (tmp_path / "preset/mine.yaml").write_text(f"# @package _global_\nalgo:\n  buffer: {written}\n")
+    tuned, replaced = (
+        config_of("algo=dqn", "preset=mine", it, config_dir=tmp_path).algo.options.buffer
+        for it in ("algo.buffer.alpha=0.3", "algo.buffer=uniform")
+    )
+    assert (tuned.name, tuned.options.alpha, replaced.name) == ("prioritised", 0.3, "uniform")
+
+
+def test_a_preset_without_its_header_is_told_so(tmp_path):
+    (tmp_path / "preset").mkdir()
+    (tmp_path / "preset/mine.yaml").write_text("seed: 1\n")
+    with pytest.raises(InputError, match="@package _global_"):
+        config_of("preset=mine", config_dir=tmp_path)

@@ -237,3 +237,12 @@ def test_a_run_draws_only_so_far_ahead_of_its_priorities_and_moves_beta_on():
     buffer.prioritize = lambda slots, error: sizes.append(len(slots))
     trainer.iterate(), trainer.iterate()
     assert (sizes, buffer.beta) == ([3, 1, 3, 1], pytest.approx(0.7))
+
+
+def test_priorities_that_are_never_set_are_an_error():
+    class Mute(DQN):
+        def learn(self, batch):
+            return {"loss": super().learn(batch)["loss"]}
+
+    with pytest.raises(rlharness.RunError, match="must return each row's error"):
+        rlharness.train(*TINY, *TINY_REPLAY, "algo.buffer=prioritised", algo=Mute)

@@ -1,0 +1,20 @@
+"""What Stable-Baselines3 calls our options. Several of its names resemble the wrong one of ours."""
+
+OURS = {
+    "action_noise": "noise_std",
+    "clip_range": "clip",
+    "ent_coef": "entropy_weight temperature",
+    "exploration_final_eps": "epsilon_end",
+    "exploration_fraction": "epsilon_share",
+    "exploration_initial_eps": "epsilon_start",
+    "gradient_steps": "train_every",
+    "n_epochs": "epochs",
+    "policy_delay": "delay",
+    "replay_buffer_class": "buffer",
+    "sde_sample_freq": "hold_noise",
+    "target_policy_noise": "target_noise",
+    "target_update_interval": "target_every tau",
+    "train_freq": "train_every",
+    "use_sde": "hold_noise",
+    "vf_coef": "value_weight",
+}
