@@ -18,13 +18,11 @@ def seconds_for_a_step(name: str, compiled: bool) -> Counter[str]:
     """By part of an iteration. A step covers all environments."""
     config = compose([*WORKLOADS[name].overrides(), f"backend.compile={compiled}"], Registry())
     backend, spent = build_backend(config), Counter[str]()
-    rollout_steps = config.algo.options.rollout_steps
-    iterations = max(20, WORKLOADS[name].steps["rlharness"] // (8 * rollout_steps * WORKLOADS[name].envs))
 
     def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
             started, result = time.perf_counter(), function(*arguments)
-            spent[part] += (time.perf_counter() - started) / (iterations * rollout_steps)
+            spent[part] += (time.perf_counter() - started) / (iterations * trainer.max_steps)
             return result
 
         return call
@@ -32,6 +30,7 @@ def seconds_for_a_step(name: str, compiled: bool) -> Counter[str]:
     with backend.activated():
         trainer = build_trainer(config, backend)
         trainer.iterate()
+        iterations = max(5, WORKLOADS[name].steps["rlharness"] // (8 * trainer.steps))
         trainer.collect, trainer.update = timed("collect", trainer.collect), timed("update", trainer.update)
         trainer.fingerprinter.add = timed("fingerprint", trainer.fingerprinter.add)
         for index in range(iterations):

@@ -51,6 +51,7 @@ def rejax(library: str, work: Workload, threads: int) -> Callable[[], object]:
             "batch_size": options["batch_size"],
             "num_epochs": work.envs // options["train_every"],
             "fill_buffer": 0,
+            "buffer_size": 10_000,  # it slows down in proportion to its buffer
         }
         settings |= {"hidden_layer_sizes": [HIDDEN["sac"]] * 2} if work.algo == "sac" else {}
     algorithm = (

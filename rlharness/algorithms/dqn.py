@@ -22,7 +22,6 @@ class DQNConfig(ReplayConfig):
     buffer_size: int = changed(ReplayConfig, "buffer_size", 100_000)
     batch_size: int = changed(ReplayConfig, "batch_size", 64)
     train_every: float = changed(ReplayConfig, "train_every", 4.0)
-    rollout_steps: int = changed(ReplayConfig, "rollout_steps", 128)
     double: bool = option(True, help="The learning network picks the next action, and the target values it.")
     dueling: bool = option(False, help="Learn the value of a state apart from the advantages of its actions.")
     target_every: int = option(100, at_least=1, help="Gradient steps between moves of the target network.")

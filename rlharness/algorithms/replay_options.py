@@ -19,13 +19,15 @@ class ReplayConfig:
     batch_size: int = option(256, at_least=1, help="Transitions in one gradient step.")
     learning_starts: int = option(1000, at_least=0, help="Steps before the first gradient step.")
     train_every: float = option(1.0, at_least=0.001, help="Steps for each gradient step. 0.5: two for each.")
-    rollout_steps: int = option(8, at_least=1, help="Steps in each environment between bouts of learning.")
+    rollout_steps: int | None = option(
+        None, at_least=1, help="Steps in each environment between bouts of learning. null: for 128 updates."
+    )
     hold_noise: int = option(
         1, at_least=1, help="Steps for which exploration keeps one draw, within algo.rollout_steps."
     )
 
     def __post_init__(self) -> None:
-        if self.hold_noise > self.rollout_steps:
+        if self.rollout_steps and self.hold_noise > self.rollout_steps:
             raise InputError(
                 f"algo.hold_noise={self.hold_noise} must be at most algo.rollout_steps={self.rollout_steps}."
             )

@@ -1,5 +1,6 @@
 """The algorithm contract: what data to collect, how to explore, and one gradient step."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +14,9 @@ from rlharness.core.environment import Task
 from rlharness.core.head import Head
 from rlharness.core.hooks import Choice
 from rlharness.core.tree import Batch, Tree
+
+BOUT = 128
+LONGEST = 1024  # steps, over all environments, in a rollout whose length was left open
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Replay:
     name of each other one a batch from that.
     """
 
-    steps: int
+    steps: int | None  # None: see `rollout_steps`
     batch_size: int
     train_every: float
     learning_starts: int
@@ -49,6 +53,11 @@ class Replay:
     n_step: int = 1  # steps in a transition
     hold_noise: int = 1  # steps for which `explore` gets the same noise
     random_start: bool = True  # whether actions are uniform until `learning_starts`
+
+    def rollout_steps(self, num_envs: int) -> int:
+        """By default, enough for `BOUT` calls of `learn`, over which the cost of an iteration is spread."""
+        holds = math.ceil(min(BOUT * self.train_every, LONGEST) / (num_envs * self.hold_noise))
+        return self.steps or holds * self.hold_noise
 
     def updates_by(self, step: int) -> int:
         """How many gradient steps are due by the end of a step."""

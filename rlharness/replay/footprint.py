@@ -32,7 +32,8 @@ def observation_count(plan: Replay, agent: Agent) -> int:
 
 
 def under_way(plan: Replay, agent: Agent) -> int:
-    return 2 * agent.task.num_envs * (plan.steps + plan.n_step + agent.frames)
+    rows = agent.task.num_envs
+    return 2 * rows * (plan.rollout_steps(rows) + plan.n_step + agent.frames)
 
 
 def expect_room(plan: Replay, agent: Agent, free_bytes: int, device: str) -> None:

@@ -10,7 +10,7 @@ from torch import nn
 from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm, Episodes, Replay, Rollouts
 from rlharness.core.backend import Backend
-from rlharness.core.environment import Environment
+from rlharness.core.environment import Environment, Task
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
@@ -53,12 +53,7 @@ class Trainer(nn.Module):
         inspector.attach(algorithm.agent)
         self.plan = algorithm.plan(algorithm.config)
         self.episodic = isinstance(self.plan, Episodes)
-        self.max_steps = (task.time_limit or 0) if isinstance(self.plan, Episodes) else self.plan.steps
-        if not self.max_steps:
-            raise InputError(
-                f"{type(algorithm).__name__} learns from whole episodes, but {task.name} has no time limit. "
-                "Set one, as in env.max_episode_steps=500."
-            )
+        self.max_steps = rollout_length(algorithm, task)
         self.replay = (
             ReplayMemory(self.plan, algorithm.agent, backend) if isinstance(self.plan, Replay) else None
         )
@@ -162,6 +157,20 @@ class Trainer(nn.Module):
 
     def close(self) -> None:
         self.actor.env.close()
+
+
+def rollout_length(algorithm: Algorithm, task: Task) -> int:
+    """The most steps that an iteration takes in each environment."""
+    if isinstance(plan := algorithm.plan(algorithm.config), Replay):
+        return plan.rollout_steps(task.num_envs)
+    if isinstance(plan, Rollouts):
+        return plan.steps
+    if not task.time_limit:
+        raise InputError(
+            f"{type(algorithm).__name__} learns from whole episodes, but {task.name} has no time limit. "
+            "Set one, as in env.max_episode_steps=500."
+        )
+    return task.time_limit
 
 
 def picked(rollout: Batch, names: tuple[str, ...]) -> Batch:

@@ -133,7 +133,9 @@ def test_td3_clips_the_noise_of_its_target():
 
 
 def test_td3_steps_its_critics_at_train_every_and_its_actor_less_often():
-    trainer = trainer_of("algo=td3", "env=aim", *BARE, "algo.delay=3", "algo.learning_starts=4")
+    trainer = trainer_of(
+        "algo=td3", "env=aim", *BARE, "algo.delay=3", "algo.learning_starts=4", "algo.rollout_steps=8"
+    )
     trainer.iterate()  # 64 steps
     td3 = trainer.algorithm
     steps = [math.log(1 - it.square_weight, 0.999) for it in (td3.critic_optimizer, td3.actor_optimizer)]

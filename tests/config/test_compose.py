@@ -126,7 +126,7 @@ def test_a_buffer_is_chosen_by_name_and_has_options(typed):
         ("algo.buffer.alpha=1", "not an option of uniform, but of algo.buffer=prioritised"),
         ("buffer=reservoir", "Did you mean algo.buffer"),
         ("algo.gradient_steps=4", "See algo.train_every: Steps for each gradient step"),
-        ("algo.hold_noise=999", "must be at most algo.rollout_steps"),
+        ("algo.hold_noise=33", "must be at most algo.rollout_steps"),
         ("agent.activation=rleu", "Did you mean agent.activation=relu"),
     ],
 )

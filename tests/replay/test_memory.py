@@ -246,3 +246,16 @@ def test_priorities_that_are_never_set_are_an_error():
 
     with pytest.raises(rlharness.RunError, match="must return each row's error"):
         rlharness.train(*TINY, *TINY_REPLAY, "algo.buffer=prioritised", algo=Mute)
+
+
+@pytest.mark.parametrize(
+    ("settings", "steps"),
+    [
+        ("env.num_envs=1", 512),
+        ("env.num_envs=8", 64),
+        ("algo.hold_noise=50", 100),
+        ("algo.train_every=1e6", 128),
+    ],
+)
+def test_a_rollout_is_by_default_long_enough_for_128_updates(settings, steps):
+    assert trainer_of("algo=dqn", "preset=none", "backend.compile=false", settings).max_steps == steps
