@@ -1,6 +1,7 @@
-"""What fingerprints cost, and the figures behind backend.compile=auto: `python -m benchmarks.costs`."""
+"""The figures behind backend.compile=auto, and fingerprints: `python -m benchmarks.costs [WORKLOAD ...]`."""
 
 import json
+import sys
 import tempfile
 import time
 from collections import Counter
@@ -61,4 +62,4 @@ def row(name: str) -> list[str]:
 
 if __name__ == "__main__":
     heading = ["Workload", "µs a step", "µs an update", "Cold build, s", "Fingerprints, compiled"]
-    table(heading, map(row, WORKLOADS))
+    table(heading, map(row, sys.argv[1:] or WORKLOADS))

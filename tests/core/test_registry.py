@@ -19,7 +19,7 @@ def test_two_plugins_of_one_name_are_an_error_that_names_both():
 
 
 def test_a_class_that_lacks_methods_is_refused_with_their_names():
-    with pytest.raises(InputError, match="must define head, learn, plan, prepare"):
+    with pytest.raises(InputError, match="must define head, learn, plan"):
         checked(Plugin("bare", PGConfig, Algorithm), KINDS["algo"], "bare")
 
 

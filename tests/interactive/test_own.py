@@ -159,7 +159,7 @@ class Headless(toys.Skilled):
         ({"env": "cartpole"}, 'write "env=cartpole"'),
         ({"seed": 1}, 'as in "seed=1"'),
         ({"algo": nn.Linear}, "Linear must inherit from rlharness.Algorithm"),
-        ({"algo": Headless}, "head of algo=own is incomplete.*entropy"),
+        ({"algo": Headless}, "head of algo=own is incomplete.*sample"),
         ({"agent": rlharness.Agent}, "Agent must define critic, respond"),
         ({"agent": nn.Module}, "Module must define forward"),
         ({"agent": nn.Linear}, "Linear could not be made. It is called with the observation space"),

@@ -67,6 +67,6 @@ def test_a_copy_of_the_algorithm_learns_apart_and_with_the_backends_settings(mon
     with rlharness.build(*TINY_PPO, TOY, "backend.threads=2") as parts:
         batch, twin = parts.prepare(parts.collect()), copy.deepcopy(parts.algorithm)
     twin.learn(batch)
-    assert not torch.equal(twin.critic[0].weight, parts.algorithm.baseline.critic[0].weight)
+    assert not torch.equal(twin.baseline.critic[0].weight, parts.algorithm.baseline.critic[0].weight)
     monkeypatch.setattr(type(twin), "learn", lambda self, batch: {"threads": torch.get_num_threads()})
     assert (twin.learn(batch), torch.get_num_threads()) == ({"threads": 2}, 1)
