@@ -3,7 +3,7 @@ PYTHON ?= python3
 ARGS ?= algo=pg env=cartpole
 BIN := .venv/bin
 
-.PHONY: run test lint install benchmark
+.PHONY: run test lint install benchmark results
 
 run: .venv/installed
 	$(BIN)/python -m rlharness $(ARGS)
@@ -23,8 +23,11 @@ benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.buffers
-	$(BIN)/python -m benchmarks.learning
 	$(BIN)/python -m benchmarks.kills
+
+results: .venv/installed-dev .venv-peers/installed
+	$(BIN)/python -m benchmarks.results
+	$(BIN)/python -m benchmarks.learning
 
 install: .venv/installed
 

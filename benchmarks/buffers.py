@@ -1,9 +1,10 @@
 """What buffers cost in time and memory: `python -m benchmarks.buffers`."""
 
-import resource
+import re
 import sys
 import tempfile
 import timeit
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -26,6 +27,11 @@ class Screen(gymnasium.Env):
         return np.ones(SCREEN.shape, np.uint8), 0.0, False, False, {}
 
 
+def peak_bytes() -> int:
+    """From Linux. The peak that getrusage gives starts at that of the parent process."""
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+
 def peak(gigabytes: float) -> float:
     """How far a run that fills a buffer, and then a resume and a load, raise peak memory, in buffers."""
     job = [
@@ -42,7 +48,7 @@ def peak(gigabytes: float) -> float:
             sizes = [f"algo.buffer_size={steps}", f"total_steps={steps + 64}", f"run_dir={folder}"]
             rlharness.train(*job, *sizes, env=Screen)
             rlharness.load(rlharness.resume(folder, f"total_steps={steps + 128}", env=Screen))
-        peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+        peaks.append(peak_bytes())
     return (peaks[1] - peaks[0]) / (gigabytes * 1e9)
 
 

@@ -8,7 +8,7 @@ from rlharness.core.errors import InputError
 SAVED_PER_ACTION = 150e-6
 SAVED_PER_ENV_STEP = 300e-6
 SAVED_PER_UPDATE = 1700e-6
-SAVED_PER_REPLAY = 2500e-6
+SAVED_PER_REPLAY = 2500e-6  # between DQN's and SAC's
 BUILD_SECONDS = 48
 
 

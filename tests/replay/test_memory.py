@@ -122,7 +122,7 @@ def test_a_buffer_that_cannot_fit_is_refused_with_its_size(cli, tmp_path):
     assert "a buffer of 10,000,000,000 steps of gym_toys:Toy-v0 needs 28,100.0 GB" in error
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory in Linux's unit")
+@pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory from /proc")
 def test_saving_restoring_and_loading_do_not_double_a_large_buffer():
     line = [sys.executable, "-m", "benchmarks.buffers", "peak", "0.5"]
     share = subprocess.run(line, capture_output=True, text=True, cwd=ROOT, check=True).stdout
