@@ -3,28 +3,22 @@
 import sys
 from dataclasses import dataclass
 
+from rlharness.algorithms.rollout_options import RolloutConfig
 from rlharness.blocks import Adam, Baseline, anneal, masked_mean, policy_head, standardize
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Rollouts
 from rlharness.core.environment import Task
 from rlharness.core.head import Head
-from rlharness.core.options import option
+from rlharness.core.options import changed
 from rlharness.core.tree import Batch
 
 
 @dataclass(frozen=True)
-class A2CConfig:
-    lr: float = option(1e-3, above=0, help="Adam's learning rate.")
-    lr_final_share: float = option(1.0, at_least=0, help="Share of lr left at schedule_steps.")
-    gamma: float = option(0.99, at_least=0, at_most=1, help="Discount for each step of delay.")
-    gae_lambda: float = option(1.0, at_least=0, at_most=1, help="0 trusts the critic, 1 the rewards.")
-    rollout_steps: int = option(16, at_least=1, help="Steps in each environment for one gradient step.")
-    value_weight: float = option(0.5, at_least=0, help="Weight of the critic's squared error.")
-    entropy_weight: float = option(0.0, at_least=0, help="Weight of the bonus for a less certain policy.")
-    max_grad_norm: float | None = option(0.5, above=0, help="Clip the gradient to this norm.")
-    normalize_advantages: bool = option(False, help="Standardise advantages within each rollout.")
-    normalize_reward: bool = option(True, help="Divide rewards by the running spread of the return.")
-    initial_std: float = option(0.5, above=0, help="First spread of Box actions, where the bounds are ±1.")
+class A2CConfig(RolloutConfig):
+    lr: float = changed(RolloutConfig, "lr", 1e-3)
+    gae_lambda: float = changed(RolloutConfig, "gae_lambda", 1.0)
+    rollout_steps: int = changed(RolloutConfig, "rollout_steps", 16)
+    normalize_advantages: bool = changed(RolloutConfig, "normalize_advantages", False)
 
 
 class A2C(Algorithm):

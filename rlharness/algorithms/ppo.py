@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from rlharness.algorithms.rollout_options import RolloutConfig
 from rlharness.blocks import Adam, Baseline, anneal, masked_mean, policy_head, standardize
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Rollouts
@@ -15,22 +16,11 @@ from rlharness.core.tree import Batch
 
 
 @dataclass(frozen=True)
-class PPOConfig:
-    lr: float = option(3e-4, above=0, help="Adam's learning rate.")
-    lr_final_share: float = option(1.0, at_least=0, help="Share of lr left at schedule_steps.")
-    gamma: float = option(0.99, at_least=0, at_most=1, help="Discount for each step of delay.")
-    gae_lambda: float = option(0.95, at_least=0, at_most=1, help="0 trusts the critic, 1 the rewards.")
-    rollout_steps: int = option(256, at_least=1, help="Steps in each environment for one iteration.")
+class PPOConfig(RolloutConfig):
     epochs: int = option(10, at_least=1, help="Passes over each rollout.")
     minibatch_size: int = option(128, at_least=2, help="Transitions in one gradient step.")
     clip: float = option(0.2, above=0, help="How far the probability ratio may move in one update.")
     clip_final_share: float = option(1.0, at_least=0, help="Share of clip left at schedule_steps.")
-    value_weight: float = option(0.5, at_least=0, help="Weight of the critic's squared error.")
-    entropy_weight: float = option(0.0, at_least=0, help="Weight of the bonus for a less certain policy.")
-    max_grad_norm: float | None = option(0.5, above=0, help="Clip the gradient to this norm.")
-    normalize_advantages: bool = option(True, help="Standardise advantages within each minibatch.")
-    normalize_reward: bool = option(True, help="Divide rewards by the running spread of the return.")
-    initial_std: float = option(0.5, above=0, help="First spread of Box actions, where the bounds are ±1.")
 
 
 class PPO(Algorithm):

@@ -7,15 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import (
-    Adam,
-    Critics,
-    SquashedGaussian,
-    Target,
-    anneal,
-    bounded_actions,
-    split_agent,
-)
+from rlharness.blocks import Adam, Critics, SquashedGaussian, Target, anneal, bounded_actions, split_agent
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
@@ -79,9 +71,7 @@ class SAC(Algorithm):
             target = batch["reward"] + batch["discount"] * future
 
         features = self.agent.recall(batch)
-        error = self.critics(features, batch["action"]) - target
-        critic_loss = (batch["weight"] * error.square()).mean()
-        self.critic_optimizer.step(critic_loss)
+        fitted = self.critics.fit(self.critic_optimizer, features, batch, target)
 
         features = features.detach()  # only the critics train the encoder
         action, log_prob = self.act(batch, features, batch["noise"]["now"])
@@ -91,10 +81,4 @@ class SAC(Algorithm):
         self.actor_optimizer.step(actor_loss + self.log_temperature * surplus)
 
         self.target.follow(self.critics, self.config.tau)
-        return {
-            "critic_loss": critic_loss.detach(),
-            "actor_loss": actor_loss.detach(),
-            "entropy": entropy,
-            "temperature": temperature,
-            "error": error.detach().abs().mean(0),
-        }
+        return fitted | {"actor_loss": actor_loss.detach(), "entropy": entropy, "temperature": temperature}

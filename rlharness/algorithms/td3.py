@@ -77,10 +77,8 @@ class TD3(Algorithm):
 
     def train_critics(self, batch: Batch) -> Batch:
         features = self.agent.recall(batch)
-        error = self.critics(features, batch["action"]) - batch["target"]
-        loss = (batch["weight"] * error.square()).mean()
-        self.critic_optimizer.step(loss)
-        return tree.apply(Tensor.detach, {"features": features, "loss": loss, "error": error.abs().mean(0)})
+        fitted = self.critics.fit(self.critic_optimizer, features, batch, batch["target"])
+        return fitted | {"features": features.detach()}
 
     def learn(self, batch: Batch) -> Batch:
         batch = batch | {"target": self.targets(batch)}
@@ -94,7 +92,7 @@ class TD3(Algorithm):
         self.target_agent.follow(self.agent, self.config.tau)
         self.target_critics.follow(self.critics, self.config.tau)
         return {
-            "critic_loss": steps[-1]["loss"],
+            "critic_loss": steps[-1]["critic_loss"],
             "actor_loss": actor_loss.detach(),
             "error": torch.cat([step["error"] for step in steps], 1),
         }

@@ -6,7 +6,9 @@ import math
 import torch
 from torch import Tensor, nn
 
+from rlharness.blocks.adam import Adam
 from rlharness.core.agent import Agent, blank_inputs
+from rlharness.core.tree import Batch
 
 
 class Critics(nn.Module):
@@ -22,6 +24,13 @@ class Critics(nn.Module):
         both = torch.cat([features, action.flatten(0, 1)], 1)
         return torch.stack([critic(both).view(action.shape[:2]) for critic in list(self.each)[:count]])
 
+    def fit(self, optimizer: Adam, features: Tensor, batch: Batch, target: Tensor) -> Batch:
+        """One step toward `target`. Returns the `critic_loss`, and the `error` of each row."""
+        error = self(features, batch["action"]) - target
+        loss = (batch["weight"] * error.square()).mean()
+        optimizer.step(loss)
+        return {"critic_loss": loss.detach(), "error": error.detach().abs().mean(0)}
+
 
 def split_agent(agent: Agent) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
     """The parameters that the agent's features depend on, and the others. A trial step shows which."""
@@ -31,8 +40,6 @@ def split_agent(agent: Agent) -> tuple[list[nn.Parameter], list[nn.Parameter]]:
         features = trial.perceive(obs, trial.initial_state(is_first, info), info)[0]
         if features.requires_grad:
             features.sum().backward()
-    used = {name for name, twin in trial.named_parameters() if twin.grad is not None}
-    named = dict(agent.named_parameters())
-    return [named[name] for name in named if name in used], [
-        named[name] for name in named if name not in used
-    ]
+    pairs = list(zip(agent.parameters(), trial.parameters(), strict=True))
+    encoder = [parameter for parameter, twin in pairs if twin.grad is not None]
+    return encoder, [parameter for parameter, twin in pairs if twin.grad is None]

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from rlharness.core import tree
-from rlharness.core.algorithm import Algorithm, Episodes, Replay, Rollouts
+from rlharness.core.algorithm import Algorithm, Episodes, Plan, Replay, Rollouts
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Environment, Task
 from rlharness.core.errors import InputError, RunError
@@ -53,7 +53,7 @@ class Trainer(nn.Module):
         inspector.attach(algorithm.agent)
         self.plan = algorithm.plan(algorithm.config)
         self.episodic = isinstance(self.plan, Episodes)
-        self.max_steps = rollout_length(algorithm, task)
+        self.max_steps = rollout_length(self.plan, task, type(algorithm).__name__)
         self.replay = (
             ReplayMemory(self.plan, algorithm.agent, backend) if isinstance(self.plan, Replay) else None
         )
@@ -159,15 +159,15 @@ class Trainer(nn.Module):
         self.actor.env.close()
 
 
-def rollout_length(algorithm: Algorithm, task: Task) -> int:
+def rollout_length(plan: Plan, task: Task, algo: str) -> int:
     """The most steps that an iteration takes in each environment."""
-    if isinstance(plan := algorithm.plan(algorithm.config), Replay):
+    if isinstance(plan, Replay):
         return plan.rollout_steps(task.num_envs)
     if isinstance(plan, Rollouts):
         return plan.steps
     if not task.time_limit:
         raise InputError(
-            f"{type(algorithm).__name__} learns from whole episodes, but {task.name} has no time limit. "
+            f"{algo} learns from whole episodes, but {task.name} has no time limit. "
             "Set one, as in env.max_episode_steps=500."
         )
     return task.time_limit
