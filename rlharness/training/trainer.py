@@ -77,9 +77,9 @@ class Trainer(nn.Module):
         """Returns the iteration's metrics."""
         rollout = self.collect()
         seen = tree.apply(array, picked(rollout, RECORDED))  # NumPy is quicker on small data
+        expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
         obs = self.layout.ordered(seen["obs"])
         self.layout.expect_encodable(obs if seen["valid"].all() else [it[seen["valid"]] for it in obs])
-        expect_finite({name: seen[name] for name in ("next_obs", "reward")}, "the environment's")
         learned = self.update(rollout)
         expect_finite(learned, "the algorithm's")
 
