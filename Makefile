@@ -8,7 +8,7 @@ BIN := .venv/bin
 run: .venv/installed
 	$(BIN)/python -m rlharness $(ARGS)
 
-test: .venv/installed-dev
+test: .venv/installed-dev .venv-clients/installed
 	$(BIN)/python -m pytest -q -n 2
 
 lint: .venv/installed-dev
@@ -24,6 +24,7 @@ benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.buffers
 	$(BIN)/python -m benchmarks.kills
+	$(BIN)/python -m benchmarks.serving
 
 results: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.results
@@ -31,13 +32,20 @@ results: .venv/installed-dev .venv-peers/installed
 
 install: .venv/installed
 
-.venv/installed: requirements.txt pyproject.toml
+.venv/installed: requirements.txt requirements-serve.txt pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -r requirements.txt -e .
 	touch $@
 
 .venv/installed-dev: .venv/installed requirements-dev.txt
 	$(BIN)/pip install -r requirements-dev.txt
+	touch $@
+
+# Real clients for the tests. tritonclient pins a package that ONNX needs a newer version of.
+.venv-clients/installed: Makefile
+	$(PYTHON) -m venv .venv-clients
+	.venv-clients/bin/pip install 'tritonclient[http]==2.76.0'
+	if command -v npm; then npm install --prefix .venv-clients --ignore-scripts --no-audit onnxruntime-web@1.31.1; fi
 	touch $@
 
 .venv-peers/installed: benchmarks/peers.txt

@@ -7,14 +7,25 @@ from rlharness.core.backend import Backend, BackendConfig
 from rlharness.core.buffer import Buffer, BufferConfig
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
 from rlharness.core.errors import InputError, RunError
+from rlharness.core.exporter import Exporter, ExporterConfig, Graph
 from rlharness.core.head import Head
 from rlharness.core.hooks import Choice, Plugin, hookimpl
 from rlharness.core.options import changed, option, plugin_option
+from rlharness.core.part import Part
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
 from rlharness.environments.tensor import TensorEnvironment
 from rlharness.interactive.agent import LiveAgent
-from rlharness.interactive.calls import build, evaluate, load, resume, train, verify
+from rlharness.interactive.calls import (
+    build,
+    evaluate,
+    export_module,
+    export_run,
+    load,
+    resume,
+    train,
+    verify,
+)
 from rlharness.interactive.parts import Parts
 from rlharness.interactive.trajectories import pad
 from rlharness.training.run import Run
@@ -32,10 +43,14 @@ __all__ = [
     "Environment",
     "EnvironmentConfig",
     "Episodes",
+    "Exporter",
+    "ExporterConfig",
+    "Graph",
     "Head",
     "InputError",
     "LiveAgent",
     "Optimizer",
+    "Part",
     "Parts",
     "Plugin",
     "Replay",
@@ -50,6 +65,8 @@ __all__ = [
     "build",
     "changed",
     "evaluate",
+    "export_module",
+    "export_run",
     "hookimpl",
     "load",
     "option",

@@ -17,12 +17,15 @@ from rlharness.core.agent import AgentConfig
 from rlharness.core.backend import BackendConfig
 from rlharness.core.buffer import BufferConfig
 from rlharness.core.environment import EnvironmentConfig
+from rlharness.core.exporter import ExporterConfig
 from rlharness.core.hooks import Plugin, hookimpl
 from rlharness.environments.acrobot import Acrobot
 from rlharness.environments.cartpole import CartPole, CartPoleConfig
 from rlharness.environments.gym_ids import Gym, GymConfig
 from rlharness.environments.mountaincar import MountainCar, MountainCarContinuous
 from rlharness.environments.pendulum import Pendulum, PendulumConfig
+from rlharness.exporters.onnx import ONNX, ONNXConfig
+from rlharness.exporters.torch_archives import ExportedProgram, TorchScript
 
 
 @hookimpl
@@ -74,4 +77,13 @@ def rlharness_environments() -> list[Plugin]:
         Plugin("mountaincar", EnvironmentConfig, MountainCar),
         Plugin("mountaincar_continuous", EnvironmentConfig, MountainCarContinuous),
         Plugin("gym", GymConfig, Gym),
+    ]
+
+
+@hookimpl
+def rlharness_exporters() -> list[Plugin]:
+    return [
+        Plugin("onnx", ONNXConfig, ONNX),
+        Plugin("torchscript", ExporterConfig, TorchScript),
+        Plugin("pt2", ExporterConfig, ExportedProgram),
     ]

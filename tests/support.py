@@ -18,6 +18,7 @@ from rlharness.training.assembly import build_backend, build_trainer
 from rlharness.training.run import start
 
 ROOT = Path(__file__).parents[1]
+CLIENTS = ROOT / ".venv-clients"
 TINY = ("preset=none", "total_steps=200", "env.num_envs=4", "agent.hidden=[8]", "eval.episodes=3")
 TINY_PPO = (*TINY, "algo=ppo", "algo.rollout_steps=16", "algo.minibatch_size=32", "algo.epochs=2")
 TINY_PG = (*TINY, "algo=pg")

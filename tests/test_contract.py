@@ -3,7 +3,7 @@
 An algorithm that replays gets actions that it can handle, and no learned memory. It refuses the rest.
 
 By default a subset runs, in which each agent and each task meets each algorithm. `--full` runs all cells
-eagerly, and that subset compiled.
+eagerly, and that subset compiled and with every kind of export.
 """
 
 import itertools
@@ -19,6 +19,7 @@ from gym_toys import ACTIONS, Toy
 from rlharness.backends.cpu import CPU
 from rlharness.core.registry import Registry
 from rlharness.runs.folder import RunFolder
+from rlharness.serving import Policy
 from support import CONTINUOUS, KEEP_ALL, REPLAYING, TOY, crashed, finished, run_of
 
 REGISTRY = Registry()
@@ -100,7 +101,7 @@ def small(kind, name):
     return [f"{kind}={name}", *(f"{kind}.{key}={SMALL[key]}" for key in SMALL if key in options)]
 
 
-def test_trains_resumes_and_exports(cell):
+def test_trains_resumes_and_exports(cell, request):
     algo, agent, task, compiled = cell
     obs, action, mask, info = adapted(algo, task)
     buffer = ("uniform", "prioritised", "reservoir")[TASKS.index(task) // 2 % 3]
@@ -126,6 +127,13 @@ def test_trains_resumes_and_exports(cell):
     early, late = (list(rlharness.load(run.dir, it).parameters()) for it in (first_step, "last"))
     assert all(map(torch.equal, early, late)) == (name == "random")
 
+    if request.config.getoption("--full") and (algo, agent, task) in covering() and not compiled:
+        for options in (
+            {},
+            {"stochastic": True, "opset": 15},
+            {"part": "critic" if algo != "pg" else "features"},
+        ):
+            assert len(rlharness.export_run(run, "more", formats="onnx,pt,pt2", **options)) == 3
     play_side_by_side(run, Toy(obs, action, mask), [info] * bool(info), same=name != "random")
 
 
@@ -144,14 +152,17 @@ def test_what_replay_cannot_handle_is_refused_before_anything_is_written(algo):
 def play_side_by_side(run, env, info_keys, same):
     """The environment itself asserts that each action is in its space, and not masked."""
     agent, model = rlharness.load(run.dir), Consumer(run.dir / "export/policy.onnx", env.action_space)
+    served = Policy(run.dir)
     env.observation_space.seed(0)
     for episode in range(4):
         obs, info = env.reset(seed=episode)
         agent.reset(info=(given := {key: info[key] for key in info_keys}))
+        served.reset(info=info)
         for step in range(6):
             theirs = model.act(obs, step == 0, info.get("action_mask"), given)
             ours = agent.predict(obs, info.get("action_mask"))
             assert env.action_space.contains(ours)
+            np.testing.assert_equal(served.predict(obs, info.get("action_mask")), theirs)
             for name, leaf in named(ours, "").items() if same else ():
                 np.testing.assert_allclose(named(theirs, "")[name], leaf, atol=1e-4)
             obs, *_, info = env.step(theirs)

@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib import metadata
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from benchmarks.learning import score_in_gymnasium
-from support import ROOT, command, git
+from served import serving
+from support import ROOT, command, git, parts_of
 
 
 def call(*line):
@@ -23,11 +26,15 @@ def pip(python, *arguments):
 
 @pytest.fixture
 def python(tmp_path):
+    return environment(tmp_path, lambda name: "rlharness" not in name and name != "__pycache__")
+
+
+def environment(tmp_path, is_borrowed):
     call(sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv")
     python = tmp_path / "venv/bin/python"
     site = call(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
     for item in Path(sysconfig.get_path("purelib")).iterdir():
-        if "rlharness" not in item.name and item.name != "__pycache__":
+        if is_borrowed(item.name):
             Path(site, item.name).symlink_to(item)
     return python
 
@@ -70,3 +77,34 @@ def test_from_a_git_url(python, source):
     pip(python, "install", f"git+{source.as_uri()}")
     expect_the_main_job_to_work(python, "ppo")
     assert f"rlharness @ git+{source.as_uri()}@" in Path("run/requirements.txt").read_text()
+
+
+def test_the_server_needs_only_its_own_requirements(source, tmp_path):
+    lines = (ROOT / "requirements-serve.txt").read_text().splitlines()[1:]
+    wanted, files = [Requirement(line) for line in lines], set()
+    while wanted:
+        if not (it := wanted.pop()).marker or it.marker.evaluate({"extra": ""}):
+            files |= {file.parts[0] for file in metadata.files(it.name)}
+            wanted += map(Requirement, metadata.requires(it.name) or ())
+    python = environment(tmp_path, (files - {"__pycache__"}).__contains__)
+    call(sys.executable, "-m", "pip", "wheel", source, "--no-deps", "--no-index", "--no-build-isolation")
+    call(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-index",
+        *Path().glob("*.whl"),
+    )
+    assert "No module named" in command("list", python=python).stderr
+
+    (file,) = parts_of("agent=gru").agent.export("policy.onnx")
+    assert "state.hidden" in command("inspect", file, python=python).stdout
+    script = "from rlharness.serving import Policy; print(Policy('policy.onnx').predict([0, 0, 1, 0]))"
+    with serving(file, python=python) as server:
+        assert server.ask("/act", {"obs": [0, 0, 1, 0], "is_first": True})[1]["action"] == int(
+            call(python, "-c", script)
+        )

@@ -8,12 +8,13 @@ from torch import Tensor
 from torch.nn.functional import huber_loss
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, QValues, Target, anneal, discrete_actions
+from rlharness.blocks import Adam, ChoiceValues, QValues, Target, anneal, discrete_actions
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
 from rlharness.core.head import MASKED
 from rlharness.core.options import changed, option
+from rlharness.core.part import Part
 from rlharness.core.tree import Batch
 
 
@@ -55,6 +56,9 @@ class DQN(Algorithm):
 
     def agent_replaced(self) -> None:
         self.target.follow(self.agent, 1.0)
+
+    def parts(self) -> dict[str, Part]:
+        return super().parts() | {"critic": ChoiceValues()}
 
     def schedule(self, progress: float) -> None:
         config, fallen = self.config, min(1.0, progress / self.config.epsilon_share)

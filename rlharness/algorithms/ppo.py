@@ -6,12 +6,13 @@ import torch
 from torch import Tensor
 
 from rlharness.algorithms.rollout_options import RolloutConfig
-from rlharness.blocks import Adam, Baseline, anneal, masked_mean, policy_head, standardize
+from rlharness.blocks import Adam, Baseline, StateValue, anneal, masked_mean, policy_head, standardize
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Rollouts
 from rlharness.core.environment import Task
 from rlharness.core.head import Head
 from rlharness.core.options import option
+from rlharness.core.part import Part
 from rlharness.core.tree import Batch
 
 
@@ -42,6 +43,9 @@ class PPO(Algorithm):
     @staticmethod
     def head(config: PPOConfig, task: Task) -> Head:
         return policy_head(task, config.initial_std)
+
+    def parts(self) -> dict[str, Part]:
+        return super().parts() | {"critic": StateValue(self.baseline)}
 
     def schedule(self, progress: float) -> None:
         self.optimizer.lr.fill_(anneal(self.config.lr, self.config.lr_final_share, progress))

@@ -7,11 +7,21 @@ import torch
 from torch import Tensor, nn
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, Critics, SquashedGaussian, Target, anneal, bounded_actions, split_agent
+from rlharness.blocks import (
+    ActionValue,
+    Adam,
+    Critics,
+    SquashedGaussian,
+    Target,
+    anneal,
+    bounded_actions,
+    split_agent,
+)
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
 from rlharness.core.options import changed, option
+from rlharness.core.part import Part
 from rlharness.core.tree import Batch
 
 
@@ -50,6 +60,9 @@ class SAC(Algorithm):
     @staticmethod
     def head(config: SACConfig, task: Task) -> SquashedGaussian:
         return SquashedGaussian(bounded_actions(task, "sac"))
+
+    def parts(self) -> dict[str, Part]:
+        return super().parts() | {"critic": ActionValue(self.critics)}
 
     def schedule(self, progress: float) -> None:
         for optimizer in (self.critic_optimizer, self.actor_optimizer):

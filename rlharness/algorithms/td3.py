@@ -6,12 +6,22 @@ import torch
 from torch import Tensor
 
 from rlharness.algorithms.replay_options import ReplayConfig
-from rlharness.blocks import Adam, Critics, Deterministic, Target, anneal, bounded_actions, split_agent
+from rlharness.blocks import (
+    ActionValue,
+    Adam,
+    Critics,
+    Deterministic,
+    Target,
+    anneal,
+    bounded_actions,
+    split_agent,
+)
 from rlharness.core import tree
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
 from rlharness.core.options import changed, option
+from rlharness.core.part import Part
 from rlharness.core.tree import Batch
 
 
@@ -59,6 +69,9 @@ class TD3(Algorithm):
 
     def agent_replaced(self) -> None:
         self.target_agent.follow(self.agent, 1.0)
+
+    def parts(self) -> dict[str, Part]:
+        return super().parts() | {"critic": ActionValue(self.critics)}
 
     def schedule(self, progress: float) -> None:
         for optimizer in (self.critic_optimizer, self.actor_optimizer):

@@ -12,6 +12,7 @@ from rlharness.blocks.heads import Composite, policy_head
 from rlharness.blocks.memory import GRU, LSTM, History, Memory
 from rlharness.blocks.networks import Activation, convnet, mlp
 from rlharness.blocks.normalizers import Normalizer, RewardScaler
+from rlharness.blocks.parts import ActionValue, ChoiceValues, StateValue
 from rlharness.blocks.q_values import QValues
 from rlharness.blocks.returns import discounted_returns, generalized_advantages
 from rlharness.blocks.squashed import Deterministic, SquashedGaussian
@@ -21,10 +22,12 @@ from rlharness.blocks.target import Target
 __all__ = [
     "GRU",
     "LSTM",
+    "ActionValue",
     "Activation",
     "Adam",
     "Baseline",
     "Categorical",
+    "ChoiceValues",
     "Composite",
     "Critics",
     "Deterministic",
@@ -37,6 +40,7 @@ __all__ = [
     "QValues",
     "RewardScaler",
     "SquashedGaussian",
+    "StateValue",
     "Target",
     "Transformer",
     "anneal",

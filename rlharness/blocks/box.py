@@ -20,6 +20,7 @@ class BoxHead(Head):
     `to_env` maps -1 and 1 to the bounds, where both are finite, clips, and rounds for a Box of integers.
     """
 
+    noise_kind = "normal"
     low: Tensor
     high: Tensor
     centre: Tensor
@@ -59,11 +60,6 @@ class BoxHead(Head):
 
     def from_env(self, env_action: Tensor) -> Tensor:
         return (env_action.reshape(-1, self.width) - self.centre) / self.scale.clamp(min=1e-30)
-
-    def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
-        best = self.mode(params)
-        margin = 1e-5 * best.abs().clamp(min=1)
-        return (self.to_env(best - margin) <= env_action) & (env_action <= self.to_env(best + margin))
 
 
 def round_down(bound: Tensor) -> Tensor:

@@ -13,8 +13,6 @@ from rlharness.core.shapes import expect_shape
 from rlharness.core.spaces import Space, action_dtype, choices
 from rlharness.core.tree import Batch
 
-TIE = 1e-5
-
 
 class DiscreteHead(Head):
     """For Discrete actions. `params` are [..., n] scores, and an action counts from 0."""
@@ -47,6 +45,8 @@ class DiscreteHead(Head):
 class Categorical(DiscreteHead):
     """The scores are log-probabilities."""
 
+    noise_kind = "gumbel"
+
     def forward(self, outputs: Tensor) -> Tensor:
         return outputs.log_softmax(-1)
 
@@ -67,10 +67,6 @@ class Categorical(DiscreteHead):
     def extra_outputs(self, params: Tensor) -> Batch:
         return {"probs": params.exp()}
 
-    def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
-        probs, taken = params.exp(), self.from_env(env_action)[..., None] == torch.arange(self.size)
-        return (taken & (probs >= probs.amax(-1, keepdim=True) - TIE)).any(-1)
-
 
 class MultiCategorical(Head):
     """For MultiDiscrete and MultiBinary actions: an independent choice for each part.
@@ -78,6 +74,7 @@ class MultiCategorical(Head):
     `params` are [..., parts, n] log-probabilities, in which a part with fewer than n choices is padded.
     """
 
+    noise_kind = "gumbel"
     start: Tensor
     source: Tensor
     exists: Tensor
@@ -123,6 +120,3 @@ class MultiCategorical(Head):
 
     def extra_outputs(self, params: Tensor) -> Batch:
         return {"probs": params.exp().flatten(1).index_select(1, self.place)}
-
-    def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
-        return self.each.near_ties(params, self.from_env(env_action)).view_as(env_action)

@@ -22,7 +22,9 @@ class Critics(nn.Module):
     def forward(self, features: Tensor, action: Tensor, count: int | None = None) -> Tensor:
         """[critics, time, batch] values, from the features of `Agent.recall`. Of the first `count` only."""
         both = torch.cat([features, action.flatten(0, 1)], 1)
-        return torch.stack([critic(both).view(action.shape[:2]) for critic in list(self.each)[:count]])
+        return torch.stack(
+            [critic(both).view(action.shape[0], action.shape[1]) for critic in list(self.each)[:count]]
+        )
 
     def fit(self, optimizer: Adam, features: Tensor, batch: Batch, target: Tensor) -> Batch:
         """One step toward `target`. Returns the `critic_loss`, and the `error` of each row."""

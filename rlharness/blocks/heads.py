@@ -30,7 +30,7 @@ class Composite(Head):
 
     def __init__(self, heads: Batch) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.noise_kind = heads, tree.apply(lambda head: head.noise_kind, heads)
         # The discrete ones come first in the outputs, where a mask applies.
         self.parts = nn.ModuleList(sorted(tree.leaves(heads), key=lambda head: not head.choices))
         self.size = sum(head.size for head in tree.leaves(heads))
@@ -71,6 +71,3 @@ class Composite(Head):
         extras = tree.apply(lambda head, leaf: head.extra_outputs(leaf).get("probs"), self.heads, params)
         probs = {name: leaf for name, leaf in tree.named(extras).items() if leaf is not None}
         return {"probs": probs} if probs else {}
-
-    def near_ties(self, params: Batch, env_action: Batch) -> Batch:
-        return self.each("near_ties", params, env_action)

@@ -6,7 +6,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlharness.blocks.categorical import TIE, DiscreteHead
+from rlharness.blocks.categorical import DiscreteHead
 from rlharness.core.head import MASKED
 from rlharness.core.modules import constants
 
@@ -17,6 +17,7 @@ class QValues(DiscreteHead):
     A sample is the best action, or at the rate `epsilon` any legal one. Set a new rate with `epsilon.fill_`.
     """
 
+    noise_kind = "uniform"
     epsilon: Tensor
 
     def __init__(self, space: spaces.Discrete[Any], dueling: bool = False, epsilon: float = 0.1) -> None:
@@ -42,8 +43,3 @@ class QValues(DiscreteHead):
 
     def uniform(self, params: Tensor, noise: Tensor) -> Tensor:
         return super().uniform(params, noise[..., :-1])
-
-    def near_ties(self, params: Tensor, env_action: Tensor) -> Tensor:
-        best, action = params.amax(-1), self.from_env(env_action)
-        is_close = self.taken(params, action) >= best - TIE * best.abs().clamp(min=1)
-        return is_close & (action >= 0) & (action < self.choices)

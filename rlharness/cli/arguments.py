@@ -2,7 +2,7 @@ import argparse
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import NoReturn
+from typing import Literal, NoReturn
 
 from rlharness.cli.dispatch import VERBS
 from rlharness.core.errors import InputError
@@ -15,10 +15,10 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}. See {self.prog} --help.")
 
 
-def run_parser(verb: str) -> Parser:
+def run_parser(verb: str, takes: str = "a run folder") -> Parser:
     """For a verb that works on a run folder."""
     parser = Parser(f"rlharness {verb}", description=VERBS[verb])
-    parser.add_argument("run", type=Path, help="a run folder")
+    parser.add_argument("run", type=Path, help=takes)
     parser.add_argument("--json", action="store_true", help="print JSON")
     return parser
 
@@ -26,3 +26,13 @@ def run_parser(verb: str) -> Parser:
 def only_json_on_stdout(options: argparse.Namespace) -> AbstractContextManager[object]:
     """With --json, what an environment or a plugin prints goes to stderr."""
     return redirect_stdout(sys.stderr if options.json else sys.stdout)
+
+
+def add_checkpoint(parser: Parser) -> None:
+    parser.add_argument("--checkpoint", default="last", metavar="WHICH", help="last, best or a step")
+
+
+def checkpoint_of(options: argparse.Namespace) -> Literal["last", "best"] | int:
+    from rlharness.core.options import parse_value  # it needs pluggy, which a server's install lacks
+
+    return parse_value(Literal["last", "best"] | int, options.checkpoint, "--checkpoint", {})

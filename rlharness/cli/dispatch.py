@@ -16,8 +16,12 @@ VERBS = {
     "resume": "go on with a run, or extend it, in its own folder",
     "verify": "train a run again, and compare",
     "diff": "show where two runs parted, and what differs in config, code and platform",
-    "eval": "score a run's checkpoint",
+    "eval": "score a run's checkpoint, or a model file",
+    "export": "write and check a run's model files again, with other options",
+    "inspect": "show a model file's origin, inputs and outputs, and how to call it",
+    "serve": "answer HTTP requests with ONNX policies",
 }
+IMPORT_NOTHING = ("diff", "inspect", "serve")  # of the user's
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -25,8 +29,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a locale that has no ±
     try:
-        verb = import_module(f"rlharness.cli.{choose_verb(arguments)}")
-        sys.path.append(str(Path.cwd()))  # for the user's own modules
+        verb = import_module(f"rlharness.cli.{(name := choose_verb(arguments))}")
+        if name not in IMPORT_NOTHING:
+            sys.path.append(str(Path.cwd()))  # for the user's own modules
         status = verb.main(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:

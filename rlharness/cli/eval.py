@@ -1,30 +1,49 @@
-"""`rlharness eval RUN`"""
+"""`rlharness eval RUN|FILE`"""
 
 import json
+import sys
 from collections.abc import Sequence
-from typing import Literal
+from pathlib import Path
 
-from rlharness.cli.arguments import only_json_on_stdout, run_parser
+from rlharness.cli.arguments import add_checkpoint, checkpoint_of, only_json_on_stdout, run_parser
 from rlharness.cli.strangers import distrust
 from rlharness.cli.summary import score_in_words
+from rlharness.core.errors import InputError
 from rlharness.core.options import parse_value
 
 
 def main(arguments: Sequence[str]) -> int:
-    parser = run_parser("eval")
+    parser = run_parser("eval", "a run folder, or a model file")
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="for a file: env=NAME, env.*, seed")
     parser.add_argument("--episodes", metavar="N", help="by default, the run's eval.episodes")
-    parser.add_argument("--checkpoint", default="last", metavar="WHICH", help="last, best or a step")
-    options = parser.parse_args(arguments)
+    add_checkpoint(parser)
+    options = parser.parse_intermixed_args(arguments)
     episodes = parse_value(int | None, options.episodes, "--episodes", {"at least": 1})
-    which = parse_value(Literal["last", "best"] | int, options.checkpoint, "--checkpoint", {})
-    path = distrust(options.run)
+    which, path = checkpoint_of(options), options.run.expanduser()
+    names_env = any(override.startswith(("env=", "env.id=")) for override in options.overrides)
+    is_stranger = path.is_file() and not (
+        names_env or (path.absolute().parent.parent / "manifest.json").exists()
+    )
+    if is_stranger:
+        sys.path.remove(str(Path.cwd()))  # the file may name a module that came with it
+    if path.is_file():
+        distrust((path := path.absolute()).parent.parent)
+    else:
+        path = distrust(path)
 
     from rlharness.core.registry import Registry
-    from rlharness.training.stored import evaluate_run
+    from rlharness.training.scoring import score_of
 
-    with only_json_on_stdout(options):
-        score = evaluate_run(path, Registry(), episodes, which)
-    print(
-        json.dumps(score, indent=2) if options.json else f"{score_in_words(score)}, at step {score['step']:,}"
-    )
+    try:
+        with only_json_on_stdout(options):
+            score = score_of(path, Registry(), episodes, which, options.overrides)
+    except InputError as error:
+        if is_stranger and isinstance(error.__cause__, ModuleNotFoundError):
+            advice = (
+                "For a model file, the working directory counts only if you give env= or env.id= yourself."
+            )
+            raise InputError(f"{error} {advice}") from error
+        raise
+    step = "" if score["step"] is None else f", at step {score['step']:,}"
+    print(json.dumps(score, indent=2) if options.json else score_in_words(score) + step)
     return 0

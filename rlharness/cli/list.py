@@ -13,13 +13,13 @@ from rlharness.core.errors import InputError, suggest
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("rlharness list", description=VERBS["list"])
-    parser.add_argument("kind", nargs="?", help="algo, env, agent, backend or buffer")
+    parser.add_argument("kind", nargs="?", help="algo, env, agent, backend, buffer or exporter")
     parser.add_argument("--json", action="store_true", help="print JSON")
     options = parser.parse_args(arguments)
 
-    from rlharness.config.schema import CONF, RunConfig
+    from rlharness.config.schema import CONF, common_options
     from rlharness.core.options import document
-    from rlharness.core.registry import KINDS, Registry, key_of, kind_called
+    from rlharness.core.registry import KINDS, Registry, kind_called
 
     registry = Registry()
     kinds = [kind for kind in KINDS if not options.kind or kind == kind_called(options.kind)]
@@ -32,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
             "package": entry.package,
             "version": entry.version,
             "summary": inspect.cleandoc(entry.plugin.cls.__doc__ or "").partition("\n")[0],
-            "options": document(entry.plugin.config(), f"{key_of(kind)}."),
+            "options": document(entry.plugin.config(), f"{KINDS[kind].section}."),
         }
         for kind in kinds
         for entry in sorted(registry.entries, key=lambda entry: entry.plugin.name)
@@ -43,15 +43,13 @@ def main(arguments: Sequence[str]) -> int:
     else:
         heading = "{kind}={name}  ({package} {version})  {summary}"
         sections = [
-            table(heading.format_map(it | {"kind": key_of(it["kind"])}), it["options"]) for it in plugins
+            table(heading.format_map(it | {"kind": KINDS[it["kind"]].key}), it["options"]) for it in plugins
         ]
         if "env" in kinds:
             sections.append(
                 "Named environments: " + ", ".join(sorted(it.stem for it in CONF.glob("env/*.yaml")))
             )
-        print(
-            "\n\n".join(sections if options.kind else [*sections, table("Every run", document(RunConfig()))])
-        )
+        print("\n\n".join(sections if options.kind else [*sections, table("Every run", common_options())]))
     for package, why in registry.broken.items():
         print(f"warning: {package} failed to load: {why}", file=sys.stderr)
     return 0

@@ -13,6 +13,10 @@ def score_in_words(score: dict[str, Any]) -> str:
     return f"{score['mean']:.4g} ± {score['std']:.3g} over {score['episodes']} greedy episodes{cut}"
 
 
+def check_in_words(check: dict[str, Any]) -> str:
+    return f"passed, largest error {check['max_error']:.2g}" if check["passed"] else "FAILED"
+
+
 def report(folder: Path, result: dict[str, Any], as_json: bool) -> int:
     """Print how a run ended, and return the exit status."""
     print(json.dumps(result | {"dir": str(folder)}) if as_json else summary(folder, result), flush=True)
@@ -34,12 +38,11 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
         rows["Inexact"] = "manifest.json says why"
     if result["fingerprint"]:
         rows["Fingerprint"] = result["fingerprint"]
-    for name, check in result["checks"].items():
-        rows[f"Check {name}"] = (
-            f"passed, largest error {check['max_error']:.2g}" if check["passed"] else "FAILED"
-        )
+    rows |= {f"Check {name}": check_in_words(check) for name, check in result["checks"].items()}
     rows["Folder"] = str(shown)
-    if result["eval"] and (models := sorted(folder.glob("export/policy.*"))):
+    if result["eval"] and (
+        models := sorted(it for it in folder.glob("export/policy.*") if it.stem == "policy")
+    ):
         rows["Models"] = ", ".join(str(model.relative_to(folder)) for model in models)
     if (folder / "traceback.txt").exists():
         rows["Details"] = "traceback.txt"

@@ -26,7 +26,7 @@ The groups are algo, env, agent, backend and preset. `rlharness list` shows thei
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:
-    commands = "commands:\n" + "\n".join(f"  {verb:<8}{text}" for verb, text in VERBS.items())
+    commands = "commands:\n" + "\n".join(f"  {verb:<9}{text}" for verb, text in VERBS.items())
     layout = argparse.RawDescriptionHelpFormatter
     parser = Parser("rlharness", description=DESCRIPTION, epilog=commands, formatter_class=layout)
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="Hydra overrides")

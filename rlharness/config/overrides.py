@@ -12,7 +12,7 @@ from hydra.errors import HydraException
 from rlharness.config.schema import merged
 from rlharness.core.errors import InputError
 from rlharness.core.options import plugin_kinds
-from rlharness.core.registry import Registry
+from rlharness.core.registry import KINDS, Registry
 
 FORM = re.compile(r"(?P<prefix>\+{0,2})(?P<key>[A-Za-z_][\w./@-]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
 
@@ -27,7 +27,7 @@ class Rewriter:
     ) -> None:
         self.registry, self.groups, self.chosen = registry, groups, chosen
         self.text_keys = {"run_dir", "init_from"} | {
-            f"{entry.kind}.{name}"
+            f"{KINDS[entry.kind].section}.{name}"
             for entry in registry.entries
             for name, kind in get_type_hints(entry.plugin.config).items()
             if kind in (str, str | None)
@@ -80,6 +80,17 @@ def with_inner(values: dict[str, Any]) -> dict[str, Any]:
             old, changes = (it if isinstance(it, dict) else {"name": it} for it in sides)
             is_same = changes.get("name", old.get("name")) == old.get("name")
             values[group][key] = merged(old, changes) if is_same else changes
+    return values
+
+
+def applied(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """A config in its plain form, with dotted overrides merged in."""
+    for _, key, text in map(split, overrides):
+        parsed = hydra_reading(text)
+        change: Any = text if parsed is None or parsed.is_sweep_override() else parsed.value()
+        for name in reversed(key.split(".")):
+            change = {name: change}
+        values = merged(values, change)
     return values
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import yaml
 
 from rlharness.config import sb3_names
+from rlharness.config.exports import ExportConfig, Exports, parse_exports
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.hooks import Choice
 from rlharness.core.options import document, option, parse, parse_value, plugin_kinds, to_plain
@@ -66,6 +67,7 @@ class Config:
     agent: Choice
     backend: Choice
     eval_env: Choice
+    export: Exports
 
     @property
     def schedule_steps(self) -> int:
@@ -97,7 +99,7 @@ class Config:
 
     def to_plain(self) -> dict[str, Any]:
         plugins = {kind: to_plain(it) for kind, it in self.choices.items()}
-        return to_plain(self.run) | plugins
+        return to_plain(self.run) | {"export": self.export.to_plain()} | plugins
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.to_plain(), sort_keys=False, allow_unicode=True)
@@ -110,9 +112,17 @@ class Config:
         return {name: hashlib.sha256(text.encode()).hexdigest()[:12] for name, text in texts.items()}
 
 
+def common_options() -> list[dict[str, Any]]:
+    """Those that belong to no plugin."""
+    return document(RunConfig()) + document(ExportConfig(), "export.")
+
+
 def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
     choices = {kind: parse_choice(kind, kind, values.get(kind), registry) for kind in GROUPS}
-    known = [row["key"] for row in document(RunConfig())]
+    known = [row["key"] for row in common_options()]
+    known += [
+        f"export.{key}" for key in parse_exports({}, registry).to_plain() if f"export.{key}" not in known
+    ]
     known += [row["key"] for kind in GROUPS for row in document(choices[kind].options, f"{kind}.")]
     sections = {key.partition(".")[0] for key in known}
     for key in values.keys() - sections - set(GROUPS):
@@ -122,9 +132,10 @@ def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
         if meant := (kind if (kind := kind_called(str(key))) in GROUPS else longer):
             raise InputError(f"{key} is not an option. Did you mean {meant}?")
         raise InputError(f"{key} is not an option. {suggest(str(key), [*sections, *known, 'preset'])}")
-    run = parse(RunConfig, {key: value for key, value in values.items() if key not in GROUPS})
+    run = parse(RunConfig, {key: value for key, value in values.items() if key not in (*GROUPS, "export")})
     eval_env = run.eval.env if "name" in run.eval.env else merged(values["env"], run.eval.env)
-    config = Config(run, **choices, eval_env=parse_choice("env", "eval.env", eval_env, registry))
+    choices["eval_env"] = parse_choice("env", "eval.env", eval_env, registry)
+    config = Config(run, **choices, export=parse_exports(values.get("export", {}), registry))
     usual, given = config.algo.cls.agent_defaults, vars(config.agent.options)
     return config.with_options("agent", **{key: usual[key] for key in usual if given.get(key, ()) is None})
 

@@ -13,6 +13,7 @@ from rlharness.core.agent import Agent
 from rlharness.core.environment import Task
 from rlharness.core.head import Head
 from rlharness.core.hooks import Choice
+from rlharness.core.part import Features, Part
 from rlharness.core.tree import Batch, Tree
 
 BOUT = 128
@@ -99,6 +100,10 @@ class Algorithm(nn.Module, ABC):
     def episode_info(config: Any, shape: tuple[int, int], generator: torch.Generator) -> Batch:
         """The `info` for an episode that starts at each [time, batch] place: a skill, say, or `epsilon`."""
         return {}
+
+    def parts(self) -> dict[str, Part]:
+        """What can be exported beside the policy, by name."""
+        return {"features": Features()}
 
     def agent_replaced(self) -> None:
         """The agent has been given other weights. Bring any copy of it up to date."""

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
-from rlharness.core import tree
 from rlharness.core.errors import RunError
 from rlharness.core.tree import Batch, Tree
 
@@ -22,6 +21,9 @@ class Head(nn.Module, ABC):
 
     choices: int = 0
     """How many of the first outputs score one discrete choice each. An action mask applies to those."""
+
+    noise_kind: Tree = None
+    """What `noise` draws from, for a model file's consumer: normal, gumbel, or uniform from 0 to 1."""
 
     @abstractmethod
     def forward(self, outputs: Tensor) -> Tree: ...
@@ -58,10 +60,6 @@ class Head(nn.Module, ABC):
     def extra_outputs(self, params: Tree) -> Batch:
         """What a model file returns beside the action."""
         return {}
-
-    def near_ties(self, params: Tree, env_action: Tree) -> Tree:
-        """Where an action is the greedy one but for rounding, which another runtime may do differently."""
-        return tree.apply(lambda leaf: torch.zeros_like(leaf, dtype=torch.bool), env_action)
 
     def restrict(self, outputs: Tensor, legal: Tensor) -> Tensor:
         """[batch, size] outputs, in which a choice that is not `legal` has no chance."""

@@ -65,3 +65,8 @@ def rlharness_buffers() -> list[Plugin]:  # type: ignore[empty-body]
 @hookspec
 def rlharness_environments() -> list[Plugin]:  # type: ignore[empty-body]
     """Choices for `env=`."""
+
+
+@hookspec
+def rlharness_exporters() -> list[Plugin]:  # type: ignore[empty-body]
+    """Choices for `export.formats=`."""

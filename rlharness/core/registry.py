@@ -13,6 +13,7 @@ from rlharness.core.backend import Backend, BackendConfig
 from rlharness.core.buffer import Buffer, BufferConfig
 from rlharness.core.environment import Environment, EnvironmentConfig
 from rlharness.core.errors import InputError, describe, suggest
+from rlharness.core.exporter import Exporter, ExporterConfig
 from rlharness.core.hooks import Entry, Plugin
 
 OWN = "own"  # the name of a plugin that is given as a class, from Python
@@ -22,21 +23,19 @@ class Kind(NamedTuple):
     hook: str
     base: type
     config_base: type
+    key: str  # where a config usually names such a plugin
+    section: str  # and where it holds its options
 
 
 KINDS = {
-    "algo": Kind("rlharness_algorithms", Algorithm, object),
-    "env": Kind("rlharness_environments", Environment, EnvironmentConfig),
-    "agent": Kind("rlharness_agents", Agent, AgentConfig),
-    "backend": Kind("rlharness_backends", Backend, BackendConfig),
-    "buffer": Kind("rlharness_buffers", Buffer, BufferConfig),
+    "algo": Kind("rlharness_algorithms", Algorithm, object, "algo", "algo"),
+    "env": Kind("rlharness_environments", Environment, EnvironmentConfig, "env", "env"),
+    "agent": Kind("rlharness_agents", Agent, AgentConfig, "agent", "agent"),
+    "backend": Kind("rlharness_backends", Backend, BackendConfig, "backend", "backend"),
+    "buffer": Kind("rlharness_buffers", Buffer, BufferConfig, "algo.buffer", "algo.buffer"),
+    "exporter": Kind("rlharness_exporters", Exporter, ExporterConfig, "export.formats", "export"),
 }
-GROUPS = ("algo", "env", "agent", "backend")  # a run has one of each. A buffer is an option of its algorithm.
-
-
-def key_of(kind: str) -> str:
-    """Where a config usually names a plugin of this kind."""
-    return kind if kind in GROUPS else f"algo.{kind}"
+GROUPS = ("algo", "env", "agent", "backend")  # a run has one of each
 
 
 def kind_called(word: str) -> str | None:
@@ -87,7 +86,7 @@ class Registry:
 
     def unknown(self, key: str, name: str, choices: list[str]) -> InputError:
         if name == OWN:
-            kind = key.rpartition(".")[2]
+            kind = next(it for it in KINDS if key.endswith(KINDS[it].key))
             return InputError(
                 f"{key}={OWN} stands for a class from a script or notebook. Give it again in Python, as "
                 f"{kind}=MyClass. The run's manifest.json has its name, under plugins."
@@ -101,6 +100,8 @@ def checked(plugin: Plugin, kind: Kind, name: str) -> Plugin:
         raise InputError(f"{name} must inherit from rlharness.{kind.base.__name__}.")
     if missing := sorted(getattr(plugin.cls, "__abstractmethods__", ())):
         raise InputError(f"{name} must define {', '.join(missing)}.")
+    if kind.base is Exporter and not hasattr(plugin.cls, "suffix"):
+        raise InputError(f"{name} must define suffix.")
     if not dataclasses.is_dataclass(plugin.config):
         raise InputError(f"the config of {name} must be a dataclass.")
     if not issubclass(plugin.config, kind.config_base):

@@ -143,3 +143,17 @@ def choices(space: Space) -> tuple[np.ndarray, np.ndarray]:
         return np.ravel(counts).astype(np.int64), np.ravel(space.start).astype(np.int64)
     bits = int(np.prod(space.shape or ())) if isinstance(space, spaces.MultiBinary) else 0
     return np.full(bits, 2), np.zeros(bits, np.int64)
+
+
+def bounds(space: Space) -> tuple[np.ndarray, np.ndarray]:
+    """The lowest and the highest values of a leaf, in its shape."""
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    counts, starts = (it.reshape(space.shape or ()) for it in choices(space))
+    return starts, np.asarray(starts + counts - 1)
+
+
+def plain_bound(bound: np.ndarray) -> list[Any]:
+    """Flat, and one value if all are equal. JSON has no infinity, so that is text."""
+    values = bound.ravel()[: 1 if (bound == bound.flat[0]).all() else None].tolist() if bound.size else []
+    return [str(value) if abs(value) == np.inf else value for value in values]

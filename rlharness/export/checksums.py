@@ -1,6 +1,8 @@
 """The digests of a folder's model files, in the format that `sha256sum --check` reads."""
 
+import fnmatch
 import hashlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from rlharness.core.files import publish
@@ -8,15 +10,20 @@ from rlharness.core.files import publish
 NAME = "SHA256SUMS"
 
 
-def digests(folder: Path) -> dict[str, str]:
-    files = sorted(file for file in folder.glob("policy.*") if file.is_file())
-    return {file.name: hashlib.sha256(file.read_bytes()).hexdigest() for file in files}
+def digest(file: Path) -> str:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def write(folder: Path) -> None:
-    publish(
-        folder / NAME, "".join(f"{digest}  {name}\n" for name, digest in digests(folder).items()).encode()
-    )
+def add(folder: Path, files: Iterable[Path]) -> None:
+    """The other files keep the digests that they had, so that a change in one still shows."""
+    listed = {name: it for name, it in read(folder).items() if name in present(folder)}
+    listed |= {file.name: digest(file) for file in files}
+    publish(folder / NAME, "".join(f"{listed[name]}  {name}\n" for name in sorted(listed)).encode())
+
+
+def present(folder: Path) -> set[str]:
+    return {file.name for file in folder.glob("*") if file.is_file()}
 
 
 def read(folder: Path) -> dict[str, str]:
@@ -24,13 +31,13 @@ def read(folder: Path) -> dict[str, str]:
     return {name: digest for digest, _, name in (line.partition("  ") for line in text.splitlines())}
 
 
-def problems(folder: Path) -> list[str]:
-    listed, found, faults = read(folder), digests(folder), []
-    for name in sorted(listed.keys() | found.keys()):
+def problems(folder: Path, pattern: str = "*") -> list[str]:
+    listed, found, faults = read(folder), present(folder), []
+    for name in fnmatch.filter(sorted(listed.keys() | fnmatch.filter(found, "policy.*")), pattern):
         if name not in found:
             faults.append(f"{folder / name} is missing.")
         elif name not in listed:
             faults.append(f"{folder / name} has no digest in {NAME}.")
-        elif listed[name] != found[name]:
+        elif listed[name] != digest(folder / name):
             faults.append(f"{folder / name} does not match its recorded digest.")
     return faults

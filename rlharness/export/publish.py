@@ -1,51 +1,59 @@
-"""Writes each model file, loads it back, and publishes it only if it acts as evaluation did."""
+"""Writes each model file, loads it back, and publishes it only if it passes its trials."""
 
-import json
 import warnings
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
-from rlharness.core.agent import Agent
-from rlharness.core.errors import describe
-from rlharness.core.files import published
-from rlharness.core.tree import Batch
-from rlharness.export import checksums
-from rlharness.export.formats import FORMATS, Format
-from rlharness.export.policy import Policy
-from rlharness.export.roundtrip import MismatchError, compare
+from rlharness.core.errors import RunError, describe
+from rlharness.core.exporter import Graph
+from rlharness.core.files import publish, published
+from rlharness.core.hooks import Choice
+from rlharness.export import reference
+from rlharness.export.roundtrip import MismatchError, Rounding, compare
+from rlharness.export.trials import Trial
 
-FORMAT = 1
-
-
-def export(agent: Agent, sample: Batch, origin: dict[str, str], folder: Path) -> dict[str, dict[str, Any]]:
-    """Fill a run's export folder. Returns the check of each format."""
-    checks = {}
-    for name, format in FORMATS.items():
-        checks[name] = export_file(agent, sample, origin, format, folder / format.file)
-        if not checks[name]["passed"]:
-            (folder / format.file).unlink(missing_ok=True)  # from an earlier try
-    checksums.write(folder)
-    return checks
+Check = dict[str, Any]
 
 
-def export_file(
-    agent: Agent, sample: Batch, origin: dict[str, str], format: Format, path: Path
-) -> dict[str, Any]:
-    """Returns the check. `origin` goes into the file's metadata."""
-    policy = Policy(agent, sample)
-    lists = {
-        "inputs": policy.inputs,
-        "outputs": policy.outputs,
-        "wrappers": map(json.loads, agent.task.wrappers),
-    }
-    facts = {"format": str(FORMAT)} | origin | {key: json.dumps(list(items)) for key, items in lists.items()}
+class Subject(NamedTuple):
+    """The first `trials` are on usual inputs, and of one step."""
+
+    graph: Graph
+    trials: Callable[[], Iterator[Trial]]
+
+
+class Outcome(NamedTuple):
+    checks: dict[str, Check]  # by exporter
+    files: list[Path]  # the models that were published
+    references: list[Path]
+
+    def expect_passed(self) -> list[Path]:
+        for name, check in self.checks.items():
+            if not check["passed"]:
+                raise RunError(f"the {name} file was not written: {check['reason']}")
+        return self.files
+
+
+def export(subject: Subject, targets: Mapping[Path, Choice]) -> Outcome:
+    checks = {choice.name: export_file(subject, choice, path) for path, choice in targets.items()}
+    files = [path for path, choice in targets.items() if checks[choice.name]["passed"]]
+    references = list(dict.fromkeys(path.with_suffix(reference.SUFFIX) for path in files))
+    for path in references:
+        publish(path, reference.reference(subject.trials(), subject.graph.module))
+    return Outcome(checks, files, references)
+
+
+def export_file(subject: Subject, choice: Choice, path: Path) -> Check:
     try:
-        # The tracers warn that they are deprecated, and of branches, which the comparison is there to catch.
+        # The tracers warn that they are deprecated, and of branches, which the trials are there to catch.
         with torch.no_grad(), warnings.catch_warnings(action="ignore"), published(path) as draft:
-            draft.write_bytes(format.write(policy, {f"rlharness.{key}": text for key, text in facts.items()}))
-            return {"passed": True, "max_error": compare(format.load(draft), sample, agent)}
+            exporter = choice.cls(choice.options)
+            exporter.write(subject.graph, draft)
+            error = compare(exporter.load(draft), subject.trials(), Rounding(subject.graph.module))
+        return {"passed": True, "max_error": error}
     except Exception as error:
         size = error.error if isinstance(error, MismatchError) else None
         return {"passed": False, "max_error": size, "reason": describe(error)[:500]}

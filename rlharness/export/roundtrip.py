@@ -1,20 +1,21 @@
-"""Compares a model file with what evaluation really sent to the environment.
+"""Compares a model file with what the original gave, and tells rounding from a real difference."""
 
-A comparison with the module that was exported would pass even if that lacked a normaliser or a clip.
-"""
+import copy
+from collections.abc import Iterable
+from functools import cached_property
 
+import numpy as np
 import torch
+from torch import nn
 
-from rlharness.core import tree
-from rlharness.core.agent import Agent
-from rlharness.core.errors import RunError
-from rlharness.core.tree import Batch
-from rlharness.export.formats import Model
-from rlharness.export.policy import inputs_of, outputs_of
+from rlharness.core.card import Arrays, Call
+from rlharness.core.errors import RunError, describe
+from rlharness.core.head import MASKED
+from rlharness.export.trials import Trial
 
-BATCH_SIZES = (1, 2, 7)  # and then all rows at once
-BATCHES = 16
-TOLERANCE = 1e-4  # as a share of the largest value of that output, or of 1
+TOLERANCE = 1e-4  # as a share of the largest value of that output in that call, or of 1
+NUDGE = 1e-5  # as a share of each weight: about a hundred roundings of a float32
+NUDGES = 8
 
 
 class MismatchError(RunError):
@@ -23,32 +24,87 @@ class MismatchError(RunError):
         self.error = error
 
 
-def compare(model: Model, sample: Batch, agent: Agent) -> float:
-    """The largest error over several batch sizes. Raises MismatchError if one is more than rounding."""
-    count, worst = len(sample["is_first"]), 0.0
-    scales = {
-        name: max(1.0, float(leaf.double().abs().max()))
-        for name, leaf in tree.named(outputs_of(sample)).items()
-    }
-    batches = [rows for size in BATCH_SIZES for rows in (torch.arange(size * BATCHES) % count).split(size)]
-    for rows in (*batches, torch.arange(count)):
-        batch = tree.apply(lambda leaf, rows=rows: leaf[rows], sample)
-        wanted = tree.named(outputs_of(batch))
-        outputs = dict(zip(wanted, model(tree.named(inputs_of(agent, batch))), strict=True))
-        where = {name: f"{name}, at batch size {len(rows)}," for name in outputs}
-        for name, got in outputs.items():
-            if (got.shape, got.dtype) != (wanted[name].shape, wanted[name].dtype):
-                forms = [f"{side.dtype} {list(side.shape)}" for side in (got, wanted[name])]
-                raise MismatchError(f"{where[name]} is {forms[0]} instead of {forms[1]}.")
-        actions = tree.rebuild(batch["env_action"], iter(outputs.values()))
-        ties = tree.named(agent.head.near_ties(batch["params"], actions), "actions")
-        for name, got in outputs.items():
-            gap = (got.double() - wanted[name].double()).abs()
-            if name in ties and not got.is_floating_point():
-                gap[ties[name]] = 0
-            error = float(gap.max())
-            if not error <= (TOLERANCE * scales[name] if got.is_floating_point() else 0):
-                finite = error if gap.isfinite().all() else None
-                raise MismatchError(f"{where[name]} is off by {error:.3g} from what evaluation gave.", finite)
-            worst = max(worst, error)
+class Rounding:
+    """What another runtime's rounding could do to a module's outputs, shown by nudging its weights.
+
+    That covers a near tie between actions, and an input so large that its terms cancel, for any module.
+    """
+
+    def __init__(self, module: nn.Module, nudges: int = NUDGES) -> None:
+        self.module, self.nudges = module, nudges
+
+    @cached_property
+    def twin(self) -> nn.Module:
+        return copy.deepcopy(self.module)
+
+    def outcomes(self, trial: Trial) -> list[Arrays]:
+        """For each step, the outputs with one more axis in front. Each nudge is taken in both directions."""
+        plays = []
+        for index in range(2 * self.nudges):
+            generator, sign = torch.Generator().manual_seed(index // 2), (-1) ** index
+            for ours, theirs in zip(self.twin.parameters(), self.module.parameters(), strict=True):
+                share = torch.randn(ours.shape, generator=generator)
+                ours.detach().copy_(theirs * (1 + sign * NUDGE * share))
+            plays.append(list(trial.play(eagerly(self.twin))))
+        return [
+            {name: np.stack([it[name] for it in step]) for name in step[0]}
+            for step in zip(*plays, strict=True)
+        ]
+
+
+def eagerly(module: nn.Module) -> Call:
+    def call(inputs: Arrays) -> list[np.ndarray]:
+        with torch.no_grad():
+            return [it.numpy().copy() for it in module(*map(torch.tensor, inputs.values()))]
+
+    return call
+
+
+def compare(call: Call, trials: Iterable[Trial], rounding: Rounding) -> float:
+    """The largest error that rounding does not explain. Raises MismatchError if it is too large."""
+    with np.errstate(all="ignore"):
+        return max(largest_error(call, trial, rounding) for trial in trials)
+
+
+def largest_error(call: Call, trial: Trial, rounding: Rounding) -> float:
+    try:
+        played = list(trial.play(call))
+    except Exception as error:
+        raise MismatchError(f"the file fails {trial.label}. {describe(error)}") from error
+    worst, nudged = 0.0, list[Arrays]()
+    for index, (step, outputs) in enumerate(zip(trial.steps, played, strict=True)):
+        for name, wanted in step.outputs.items():
+            got, where = outputs[name], trial.label + f", in step {index + 1}" * (len(played) > 1)
+            if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+                forms = [f"{side.dtype} {list(side.shape)}" for side in (got, wanted)]
+                raise MismatchError(f"{name} is {forms[0]} instead of {forms[1]} {where}.")
+            gap = gaps(got, wanted)
+            if not gap.max(initial=0) <= TOLERANCE:
+                nudged = nudged or rounding.outcomes(trial)
+                gap = np.where(is_rounding(got, wanted, nudged[index][name]), 0, gap)
+            if not (size := float(gap.max(initial=0))) <= TOLERANCE:
+                at = np.unravel_index(gap.argmax(), gap.shape)
+                values = f"{got[at]:.6g} instead of {wanted[at]:.6g}"
+                raise MismatchError(f"{name} holds {values} {where}.", size if np.isfinite(size) else None)
+            worst = max(worst, size)
     return worst
+
+
+def gaps(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Floats are measured against their scale. Where the original has no finite answer, any will do."""
+    if wanted.dtype.kind != "f":
+        return np.asarray(got != wanted, float)
+    known = np.isfinite(wanted)
+    return np.where(known, np.abs(got.astype(float) - wanted), 0) / scale(wanted)
+
+
+def scale(values: np.ndarray) -> np.ndarray:
+    """The largest magnitude, or 1. A masked score, which stands for minus infinity, does not count."""
+    size = np.abs(values.astype(float))
+    return np.maximum(size, size.max(initial=1, where=np.isfinite(size) & (values != MASKED)))
+
+
+def is_rounding(got: np.ndarray, wanted: np.ndarray, nudged: np.ndarray) -> np.ndarray:
+    if wanted.dtype.kind != "f":
+        return (nudged == got).any(0) & (nudged == wanted).any(0)
+    return np.abs(got.astype(float) - wanted) <= np.ptp(nudged.astype(float), axis=0)

@@ -11,22 +11,23 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
+from rlharness.config.exports import aimed_at, parse_exports
 from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm
-from rlharness.core.errors import InputError, RunError
+from rlharness.core.errors import InputError
 from rlharness.core.info import steering_noise
 from rlharness.core.modules import registered
 from rlharness.core.spaces import Layout, in_dtype
-from rlharness.core.streams import Streams, preserved_globals
+from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
-from rlharness.export.formats import FORMATS
-from rlharness.export.publish import export_file
+from rlharness.export.describe import origin_of
 from rlharness.interactive import trajectories
+from rlharness.interactive.own import with_own
 from rlharness.interactive.pilot import Pilot
-from rlharness.interactive.rehearsal import rehearse
 from rlharness.interactive.runtime import Runtime, as_arrays, as_tensors
 from rlharness.runs import fingerprints, state
 from rlharness.runs.weights import Weights, assign, is_extra, weights_of
+from rlharness.training.exporting import export_agent
 from rlharness.training.player import explore
 
 File = str | PathLike[str]
@@ -38,12 +39,13 @@ class LiveAgent:
     An observation is one as the environment gives it, or a batch with one for each episode.
     """
 
-    def __init__(self, algorithm: Algorithm, algo: str, streams: Streams) -> None:
+    def __init__(self, algorithm: Algorithm, config: Mapping[str, Any]) -> None:
+        """`config` is in its plain form."""
         self.module, self.head, self.task = algorithm.agent, algorithm.agent.head, algorithm.agent.task
         self.observation_space, self.action_space = self.task.observation_space, self.task.action_space
-        self._algorithm, self._algo = algorithm, algo
+        self._algorithm, self._origin = algorithm, origin_of(config)
         self._device = next(iter(registered(algorithm).values()), torch.zeros(())).device
-        self._pilot = Pilot(self.module, self._device, streams)
+        self._pilot = Pilot(self.module, self._device, Streams(config["seed"], "sample"))
         self._actions = Layout(self.task.action_space, "action")
         self._runtime = Runtime(self.module, self._device)
 
@@ -149,22 +151,13 @@ class LiveAgent:
         assign(self.module, state.below(Weights.read(Path(path)).tensors, "agent"), part, str(path))
         self._algorithm.agent_replaced()
 
-    def export(self, path: File) -> list[Path]:
-        """Write and check a .onnx or .pt file, or both into a folder. Returns the files."""
-        target = Path(path).expanduser()
-        files = {it: target for it in FORMATS.values() if Path(it.file).suffix == target.suffix}
-        if not files and target.suffix[1:2].isalpha() and not target.is_dir():
-            raise InputError(f"{path} must end in .onnx or .pt, or be a folder.")
-        files = files or {it: target / it.file for it in FORMATS.values()}
-        origin = {"algo": self._algo, "env": self.task.name}
-        origin["weights"] = fingerprints.digest("", registered(self.module).values())[:32]
-        with preserved_globals():
-            agent = copy.deepcopy(self.module).cpu().eval()
-            sample = rehearse(agent)
-            for format, file in files.items():
-                if not (check := export_file(agent, sample, origin, format, file))["passed"]:
-                    raise RunError(f"{file} was not written: {check['reason']}")
-        return list(files.values())
+    def export(self, path: File, part: str = "policy", **options: Any) -> list[Path]:
+        """Write and check one model file, or several into a folder. `options` are those of `export.*`."""
+        target, (registry, options) = Path(path).expanduser(), with_own(options)
+        exports = parse_exports(aimed_at(target, options, registry), registry)
+        origin = self._origin | {"weights": fingerprints.digest("", registered(self.module).values())[:32]}
+        algorithm = copy.deepcopy(self._algorithm).cpu()
+        return export_agent(algorithm, None, exports, origin, target, part).expect_passed()
 
     def _members(self, action: Tree, is_single: bool) -> Any:
         leaves = zip(self._actions.ordered(action), self._actions.leaves, strict=True)

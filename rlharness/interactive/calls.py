@@ -1,28 +1,33 @@
 """The commands, for Python. Each takes classes of your own as `env=`, `agent=` and `algo=`."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
+
+from torch import nn
 
 from rlharness.cli.progress import Progress
 from rlharness.config.compose import compose
+from rlharness.config.exports import aimed_at, parse_exports
 from rlharness.config.schema import Config
 from rlharness.core.errors import InputError, RunError
-from rlharness.core.streams import Streams
+from rlharness.core.streams import preserved_globals
+from rlharness.export import modules, publish
 from rlharness.interactive.agent import LiveAgent
-from rlharness.interactive.own import choosing, registry_with
+from rlharness.interactive.own import choosing, registry_with, with_own
 from rlharness.interactive.parts import Parts
+from rlharness.training import exporting
 from rlharness.training.loop import Watcher
 from rlharness.training.resume import resume_run
 from rlharness.training.run import Run, start
-from rlharness.training.stored import evaluate_run, load_algorithm
+from rlharness.training.scoring import score_of
+from rlharness.training.stored import Checkpoint, load_algorithm
 from rlharness.training.verify import verify_run
 
 Folder = str | PathLike[str]
-Checkpoint = Literal["last", "best"] | int
 
 
 def train(*overrides: str, progress: bool = False, **own: Any) -> Run:
@@ -50,9 +55,14 @@ def verify(run: Folder, steps: int | None = None, progress: bool = False, **own:
 
 
 def evaluate(
-    run: Folder, episodes: int | None = None, checkpoint: Checkpoint = "last", **own: Any
+    run: Folder,
+    episodes: int | None = None,
+    checkpoint: Checkpoint = "last",
+    overrides: Sequence[str] = (),
+    **own: Any,
 ) -> dict[str, Any]:
-    return evaluate_run(located(run), registry_with(own), episodes, checkpoint)
+    """Score a run or a model file. `overrides` say what a file is scored on."""
+    return score_of(located(run), registry_with(own), episodes, checkpoint, overrides)
 
 
 def load(run: Folder, checkpoint: Checkpoint = "last", **own: Any) -> LiveAgent:
@@ -62,7 +72,37 @@ def load(run: Folder, checkpoint: Checkpoint = "last", **own: Any) -> LiveAgent:
             f"{run} is no run folder. For a file of weights, use rlharness.build(...).agent.restore."
         )
     config, algorithm = load_algorithm(located(run), registry_with(own), checkpoint)
-    return LiveAgent(algorithm, config.algo.name, Streams(config.run.seed, "sample")).eval()
+    return LiveAgent(algorithm, config).eval()
+
+
+def export_run(
+    run: Folder,
+    out: Folder | None = None,
+    checkpoint: Checkpoint = "last",
+    part: str = "policy",
+    **options: Any,
+) -> list[Path]:
+    """Write and check a run's model files again. `options` are those of `export.*`, and your own classes."""
+    registry, options = with_own(options)
+    target = None if out is None else located(out)
+    return exporting.export_run(located(run), registry, target, checkpoint, part, options).expect_passed()
+
+
+def export_module(
+    module: nn.Module,
+    path: Folder,
+    inputs: Mapping[str, modules.Form],
+    outputs: Sequence[str] | None = None,
+    **options: Any,
+) -> list[Path]:
+    """Write and check any module. `inputs` holds a shape, with None for a free axis, and a dtype by name."""
+    registry, options = with_own(options)
+    if unfit := options.keys() & {"batch_size", "stochastic"}:
+        raise InputError(f"{min(unfit)} is for agents. The shapes in inputs say which axes are free.")
+    exports = parse_exports(aimed_at(located(path), options, registry), registry)
+    with preserved_globals():
+        subject = modules.subject_of(module, inputs, outputs)
+        return publish.export(subject, exports.targets(located(path), "model")).expect_passed()
 
 
 def composed(overrides: tuple[str, ...], own: dict[str, Any]) -> Config:

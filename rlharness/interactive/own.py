@@ -18,7 +18,7 @@ from rlharness.blocks.own_encoder import OwnEncoder
 from rlharness.core.errors import InputError, describe, suggest
 from rlharness.core.hooks import Entry, Plugin
 from rlharness.core.options import option
-from rlharness.core.registry import KINDS, OWN, Registry, checked, key_of
+from rlharness.core.registry import KINDS, OWN, Registry, checked
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
 from rlharness.environments import gym_wrappers
@@ -35,19 +35,25 @@ def registry_with(own: Mapping[str, Any]) -> Registry:
             )
             raise InputError(f"{kind}= is not a kind of component. {hint}")
         if not callable(given):
-            hint = f' For a name, write "{key_of(kind)}={given}".' if isinstance(given, str) else ""
+            hint = f' For a name, write "{KINDS[kind].key}={given}".' if isinstance(given, str) else ""
             raise InputError(f"{kind}= takes a class, or a function that makes one, not {given!r}.{hint}")
         plugin = checked(plugin_for(kind, given), KINDS[kind], name_of(given))
         registry.entries.append(Entry(kind, plugin, name_of(given), "", origins(given)))
     return registry
 
 
+def with_own(options: dict[str, Any]) -> tuple[Registry, dict[str, Any]]:
+    """A registry with the classes among the options of an export, and the other options."""
+    own = {key: options.pop(key) for key in list(options) if key in KINDS}
+    return registry_with(own), ({"formats": [OWN]} if "exporter" in own else {}) | options
+
+
 def choosing(own: Mapping[str, Any], overrides: Sequence[str]) -> list[str]:
     for override in overrides:
-        if (kind := str(override).partition("=")[0]) in (keys := {key_of(it): own[it] for it in own}):
+        if (kind := str(override).partition("=")[0]) in (keys := {KINDS[it].key: own[it] for it in own}):
             hint = " For learned memory of your own, inherit from rlharness.Agent." * (kind == "agent")
             raise InputError(f'{kind} is given twice: as "{override}", and as {name_of(keys[kind])}.{hint}')
-    return [f"{key_of(kind)}={OWN}" for kind in own]
+    return [f"{KINDS[kind].key}={OWN}" for kind in own]
 
 
 def plugin_for(kind: str, given: Any) -> Plugin:

@@ -45,7 +45,7 @@ class Parts:
         self._generator = Streams(seed).generator("own loop", device=self._backend.device)
         self._iterations = WeakTensorKeyDictionary()  # of the rollouts, by their is_first
         self._last_stored = -1
-        self.agent = LiveAgent(self.algorithm, config.algo.name, Streams(seed, "sample"))
+        self.agent = LiveAgent(self.algorithm, config.to_plain())
         self.env = Vector(partial(build_environment, config.env), Streams(seed, "env"), task)
         eval_task = dataclasses.replace(task, num_envs=config.eval_env.options.num_envs)
         self.eval_env = Vector(

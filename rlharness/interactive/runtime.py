@@ -16,12 +16,13 @@ from rlharness.backends.guards import AttributeWatch
 from rlharness.core import tree
 from rlharness.core.agent import Agent
 from rlharness.core.errors import describe
+from rlharness.core.sessions import onnx_session
 from rlharness.core.tree import Batch, Tree
-from rlharness.export.formats import OPSET, onnx_session
 from rlharness.export.policy import decide
 
 log = logging.getLogger(__name__)
 
+OPSET = 17
 FEW = 64  # rows, for which a second thread costs more than it saves
 
 

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from rlharness.core.environment import Task
 from rlharness.core.errors import InputError, describe
-from rlharness.core.spaces import Space
+from rlharness.core.spaces import Space, plain_bound
 from rlharness.runs.folder import RunFolder, read_json, write_json
 
 
@@ -45,12 +45,6 @@ def plain_space(space: Any) -> dict[str, Any]:
         ("Discrete", space.n) if isinstance(space, spaces.Discrete) else ("MultiDiscrete", space.nvec)
     )
     return {"type": kind, "dtype": str(space.dtype), "n": counts.tolist(), "start": space.start.tolist()}
-
-
-def plain_bound(bound: np.ndarray) -> list[Any]:
-    """Flat, and one value if all are equal. JSON has no infinity, so that is text."""
-    values = bound.ravel()[: 1 if (bound == bound.flat[0]).all() else None].tolist() if bound.size else []
-    return [str(value) if abs(value) == np.inf else value for value in values]
 
 
 def parse_space(plain: dict[str, Any]) -> Space:

@@ -1,21 +1,35 @@
 """Collection: a fixed batch of environments, and the policy that plays in them."""
 
 from collections.abc import Iterator
+from typing import Generic, Protocol, TypeVar
 
 import torch
 from torch import nn
 
-from rlharness.core import masks
 from rlharness.core.backend import Backend, repeat_eagerly
 from rlharness.core.environment import Environment
 from rlharness.core.shapes import expect_shape
 from rlharness.core.tree import Batch
-from rlharness.training.player import Habits, Player
+from rlharness.training.inspector import Inspector
+from rlharness.training.player import Habits
 
 CHUNK = 16  # steps between two looks at whether all episodes have ended
 
 
-class Actor(nn.Module):
+class Plays(Protocol):
+    inspector: Inspector
+
+    def noise(self, shape: tuple[int, int], generator: torch.Generator, habits: Habits) -> Batch: ...
+
+    def act(self, seen: Batch) -> Batch: ...
+
+    def review(self, rollout: Batch) -> None: ...
+
+
+Player = TypeVar("Player", bound=Plays)
+
+
+class Actor(nn.Module, Generic[Player]):
     def __init__(self, env: Environment, player: Player, backend: Backend) -> None:
         super().__init__()
         self.env, self.player, self.backend, self.inspector = env, player, backend, player.inspector
@@ -35,15 +49,13 @@ class Actor(nn.Module):
 
     def collect(self, steps: int, generator: torch.Generator, habits: Habits | None = None) -> Batch:
         """A [steps, num_envs] rollout."""
-        shape, agent = (steps, self.env.task.num_envs), self.player.algorithm.agent
+        shape = steps, self.env.task.num_envs
         policy_noise = self.player.noise(shape, generator, habits or Habits())
         with torch.no_grad(), self.backend.undisturbed():
             rollout = self.play({"policy": policy_noise, "env": self.env.noise(shape, generator)})
         flat = ("reward", "terminated", "truncated", "valid", "is_first")
         expect_shape(shape, **{name: rollout[name] for name in flat})
-        self.inspector.rollout(rollout, agent)
-        if (legal := agent.legal(rollout["obs"], rollout.get(masks.KEY))) is not None:
-            agent.masks.expect_a_choice(legal[rollout["valid"].flatten()].numpy(force=True))
+        self.player.review(rollout)
         return rollout
 
     def finish_episodes(self, limit: int, generator: torch.Generator) -> Iterator[Batch]:

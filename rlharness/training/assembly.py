@@ -17,7 +17,7 @@ from rlharness.core.info import spaces_of
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
 from rlharness.runs.weights import Weights, start_from
-from rlharness.training.evaluation import Evaluator, rows_for
+from rlharness.training.evaluation import Arena, Evaluator, rows_for
 from rlharness.training.inspector import Inspector, Strict
 from rlharness.training.trainer import Trainer
 
@@ -80,14 +80,15 @@ def build_trainer(
         raise
 
 
+def build_arena(config: Config, rows: int | None = None) -> Arena:
+    streams, rows = Streams(config.run.seed, "eval"), rows or rows_for(config.run.eval.episodes)
+    choice = config.with_options("eval_env", num_envs=rows).eval_env
+    return Arena(lambda: build_environment(choice, streams), cpu(config), streams, config.run.eval)
+
+
 def build_evaluator(config: Config, task: Task, info: Info = None) -> Evaluator:
     """`task` is the training environment's."""
-    streams, choice, backend = Streams(config.run.seed, "eval"), config.eval_env, cpu(config)
-
-    def new_environment(rows: int = rows_for(config.run.eval.episodes)) -> Environment:
-        return build_environment(config.with_options("eval_env", num_envs=rows).eval_env, streams)
-
-    with closing(new_environment(1)) as env:
+    with closing(build_arena(config, 1).new_environment()) as env:
         for kind in ("observation_space", "action_space", "info_space", "has_action_mask"):
             ours, theirs = getattr(task, kind), getattr(env.task, kind)
             if ours != theirs:
@@ -95,10 +96,9 @@ def build_evaluator(config: Config, task: Task, info: Info = None) -> Evaluator:
                     f"eval.env needs the {kind} of env, {ours}, but {env.task.name} has {theirs}."
                 )
     played = dataclasses.replace(task, num_envs=rows_for(config.run.eval.episodes))
-    inspector = build_inspector(dataclasses.replace(config, env=choice), played, backend)
-    return Evaluator(
-        build_algorithm(config, task, info), new_environment, backend, streams, config.run.eval, inspector
-    )
+    arena = build_arena(config)
+    inspector = build_inspector(dataclasses.replace(config, env=config.eval_env), played, arena.backend)
+    return Evaluator(build_algorithm(config, task, info), arena, inspector)
 
 
 def cpu(config: Config) -> Backend:

@@ -13,12 +13,12 @@ from rlharness.config.schema import EvalConfig
 from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.backend import Backend
-from rlharness.core.environment import Environment
+from rlharness.core.environment import Environment, Task
 from rlharness.core.errors import RunError
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.runs import state
-from rlharness.training.actor import Actor
+from rlharness.training.actor import Actor, Plays
 from rlharness.training.inspector import Inspector
 from rlharness.training.player import GreedyPlayer
 from rlharness.training.scoreboard import Scoreboard
@@ -39,32 +39,21 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Evaluator:
-    algorithm: Algorithm
+class Arena:
+    """The episodes of an evaluation. They never change, so that scores differ only by the policy."""
+
     new_environment: Callable[[], Environment]
     backend: Backend
     streams: Streams
     config: EvalConfig
-    inspector: Inspector
 
-    def evaluate(self, algorithm_state: state.State, info: Batch | None = None) -> Evaluation:
-        """Every call meets the same episodes, so that scores differ only by the policy.
-
-        The values of `info` are dealt out to the rows in turn.
-        """
-        state.restore(self.algorithm, algorithm_state)
-        self.algorithm.eval()
+    def play(self, new_player: Callable[[Task], Plays]) -> Evaluation:
         episodes: list[np.ndarray] = []
         cut, reservoir = 0, Reservoir(self.streams.generator("sample"))
         with self.backend.activated(), closing(self.new_environment()) as env:
             rows = env.task.num_envs
             self.streams.seed_globals("play")
-            given = tree.apply(lambda leaf: leaf[torch.arange(rows) % len(leaf)], info or {})
-            actor = Actor(
-                env,
-                GreedyPlayer(self.algorithm, rows, self.backend.device, self.inspector, given),
-                self.backend,
-            )
+            actor = Actor(env, new_player(env.task), self.backend)
             for played in range(0, self.config.episodes, rows):
                 generator = self.streams.generator("play", played)
                 actor.reset(generator, restart=False)
@@ -82,6 +71,25 @@ class Evaluator:
         score = {"mean": returns.mean(), "std": returns.std(), "min": returns.min(), "max": returns.max()}
         counts = {"episodes": len(returns), "length": float(lengths.mean()), "cut_short": cut}
         return Evaluation({name: float(value) for name, value in score.items()} | counts, reservoir.rows)
+
+
+@dataclass(frozen=True)
+class Evaluator:
+    algorithm: Algorithm
+    arena: Arena
+    inspector: Inspector
+
+    def evaluate(self, algorithm_state: state.State, info: Batch | None = None) -> Evaluation:
+        """The values of `info` are dealt out to the rows in turn."""
+        state.restore(self.algorithm, algorithm_state)
+
+        def new_player(task: Task) -> GreedyPlayer:
+            given = tree.apply(lambda leaf: leaf[torch.arange(task.num_envs) % len(leaf)], info or {})
+            return GreedyPlayer(
+                self.algorithm.eval(), task.num_envs, self.arena.backend.device, self.inspector, given
+            )
+
+        return self.arena.play(new_player)
 
 
 class Reservoir:

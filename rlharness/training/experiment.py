@@ -6,19 +6,22 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from rlharness.config.exports import Exports
 from rlharness.config.schema import Config
 from rlharness.config.settle import settle
 from rlharness.core.backend import Backend
 from rlharness.core.errors import ReplayError
 from rlharness.core.registry import OWN
 from rlharness.core.streams import preserved_globals
-from rlharness.export.publish import export
+from rlharness.export import checksums
+from rlharness.export.describe import origin_of
 from rlharness.runs import checkpoints, state
 from rlharness.runs.comparison import differing_parts
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.manifest import describe_setup
 from rlharness.runs.weights import Weights
 from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
+from rlharness.training.exporting import export_agent
 
 
 class Experiment:
@@ -78,11 +81,17 @@ class Experiment:
                 "plugin holds state that is not saved, or does not repeat itself."
             )
 
-    def evaluate_and_export(self, weights: state.State, fingerprint: str, folder: Path) -> tuple[Any, Any]:
+    def evaluate_and_export(
+        self, weights: state.State, step: int, fingerprint: str, exports: Exports, folder: Path
+    ) -> tuple[Any, Any]:
         """The score of the algorithm's state, and the check of each model file."""
         evaluation = self.evaluator.evaluate(weights)
-        origin = {"fingerprint": fingerprint, "algo": self.config.algo.name, "env": self.task.name}
-        return evaluation.score, export(self.evaluator.algorithm.agent, evaluation.sample, origin, folder)
+        origin = origin_of(self.config.to_plain()) | {"step": step, "fingerprint": fingerprint}
+        outcome = export_agent(self.evaluator.algorithm, evaluation.sample, exports, origin, folder)
+        for stale in exports.targets(folder, "policy").keys() - outcome.files:  # from an earlier try
+            stale.unlink(missing_ok=True)
+        checksums.add(folder, outcome.files + outcome.references)
+        return evaluation.score, outcome.checks
 
     def close(self) -> None:
         if hasattr(self, "trainer"):

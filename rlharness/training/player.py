@@ -74,6 +74,12 @@ class Player(nn.Module):
     def choose(self, params: Tree, noise: Batch, info: Batch) -> Batch:
         return explore(self.algorithm, params, noise, info)
 
+    def review(self, rollout: Batch) -> None:
+        agent = self.algorithm.agent
+        self.inspector.rollout(rollout, agent)
+        if (legal := agent.legal(rollout["obs"], rollout.get(masks.KEY))) is not None:
+            agent.masks.expect_a_choice(legal[rollout["valid"].flatten()].numpy(force=True))
+
 
 def explore(algorithm: Algorithm, params: Tree, noise: Batch, info: Batch) -> Batch:
     head, choice = algorithm.agent.head, algorithm.explore(params, noise["explore"])
@@ -85,6 +91,9 @@ def explore(algorithm: Algorithm, params: Tree, noise: Batch, info: Batch) -> Ba
 
 class GreedyPlayer(Player):
     """It also records all else that a model file returns."""
+
+    def noise(self, shape: tuple[int, int], generator: torch.Generator, habits: Habits) -> Batch:
+        return {"info": self.offer(shape, generator)}
 
     def choose(self, params: Tree, noise: Batch, info: Batch) -> Batch:
         head = self.algorithm.agent.head

@@ -9,8 +9,8 @@ from typing import Any
 
 import torch
 
-from rlharness.config.overrides import split
-from rlharness.config.schema import merged, parse_config
+from rlharness.config.overrides import applied, split
+from rlharness.config.schema import parse_config
 from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
 from rlharness.core.registry import Registry
 from rlharness.export import checksums
@@ -50,7 +50,8 @@ def resume_run(
         step, total = saved["steps"] if saved else 0, config.run.total_steps
         if total < min(step, before.run.total_steps):
             raise InputError(f"total_steps={total} is less than the {step} steps that {path} has taken.")
-        has_models = checksums.digests(folder.export) and not checksums.problems(folder.export)
+        models = config.export.targets(folder.export, "policy")
+        has_models = all(map(Path.exists, models)) and not checksums.problems(folder.export, "policy.*")
         if has_models and result.get("status") == "finished" and result.get("steps") == step >= total:
             log.info("%s has already finished. To extend it, raise total_steps.", path)
             return Run(path.absolute(), result)
@@ -77,14 +78,10 @@ def resume_run(
 
 
 def changed(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    for _, key, text in map(split, overrides):
+    for _, key, _ in map(split, overrides):
         if key not in CHANGEABLE:
             raise InputError(f"resume cannot change {key}, only {', '.join(CHANGEABLE)}.")
-        change: Any = text
-        for name in reversed(key.split(".")):
-            change = {name: change}
-        values = merged(values, change)
-    return values
+    return applied(values, overrides)
 
 
 def newest_checkpoint(folder: RunFolder, device: torch.device) -> tuple[state.State | None, list[Path]]:

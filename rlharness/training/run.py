@@ -103,7 +103,7 @@ class Stint:
             result["checks"]["restore"] = self.check_restore(checkpoint)
         weights = checkpoints.load_algorithm(checkpoint)
         result["eval"], exports = experiment.evaluate_and_export(
-            weights, result["fingerprint"], self.folder.export
+            weights, self.loop.steps, result["fingerprint"], experiment.config.export, self.folder.export
         )
         result["checks"] |= exports
         self.loop.shelf.note_result(result | {"steps": self.loop.steps})

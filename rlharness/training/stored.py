@@ -14,16 +14,18 @@ from rlharness.runs import checkpoints, record, state
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.shelf import Shelf
 from rlharness.runs.task import read_task
-from rlharness.training.assembly import build_algorithm, build_evaluator, cpu
+from rlharness.training.assembly import build_algorithm, cpu
 
 log = logging.getLogger(__name__)
+
+Checkpoint = Literal["last", "best"] | int
 
 
 def stored_config(folder: RunFolder, registry: Registry) -> Config:
     return parse_config(record.read_config(folder), registry)
 
 
-def choose_step(folder: RunFolder, config: Config, which: Literal["last", "best"] | int) -> int:
+def choose_step(folder: RunFolder, config: Config, which: Checkpoint) -> int:
     if which == "last":
         return folder.last_saved()
     if which == "best" and (
@@ -37,32 +39,19 @@ def choose_step(folder: RunFolder, config: Config, which: Literal["last", "best"
     )
 
 
-def evaluate_run(
-    path: Path, registry: Registry, episodes: int | None, which: Literal["last", "best"] | int
-) -> dict[str, Any]:
-    folder = RunFolder.open(path)
-    config = stored_config(folder, registry).with_episodes(episodes)
-    step = choose_step(folder, config, which)
-    warn_of_other_classes(folder, config)
-    with preserved_globals():
-        evaluator = build_evaluator(config, read_task(folder))
-        return evaluator.evaluate(checkpoints.load_algorithm(folder.checkpoint(step))).score | {"step": step}
-
-
-def load_algorithm(
-    path: Path, registry: Registry, which: Literal["last", "best"] | int
-) -> tuple[Config, Algorithm]:
+def load_algorithm(path: Path, registry: Registry, which: Checkpoint) -> tuple[dict[str, Any], Algorithm]:
+    """With the config in its plain form."""
     folder = RunFolder.open(path)
     values = record.read_config(folder)
     # The stored task stands in for the environment, whose plugin or class may not be at hand.
     if isinstance(values.get("eval"), dict):
         values["eval"].pop("env", None)
-    config = parse_config(values | {"env": {"name": "gym"}}, registry)
+    config = parse_config(values | {"env": {"name": "gym"}, "export": {}}, registry)
     warn_of_other_classes(folder, config)
     with preserved_globals(), cpu(config).activated():
         algorithm = build_algorithm(config, read_task(folder))
     state.adopt(algorithm, checkpoints.load_algorithm(folder.checkpoint(choose_step(folder, config, which))))
-    return config, algorithm
+    return config.to_plain() | {"env": values.get("env", {})}, algorithm
 
 
 def warn_of_other_classes(folder: RunFolder, config: Config) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from rlharness.config.exports import parse_exports
 from rlharness.core.errors import DamagedError, RunError, describe
 from rlharness.core.modules import registered
 from rlharness.core.registry import Registry
@@ -58,7 +59,7 @@ def verify_run(
                 f"{folder.checkpoint(step)} does not hold the weights of its step." for step in wrong
             ]
             if is_concluded:
-                problems += check_outcome(experiment, folder, result)
+                problems += check_outcome(experiment, registry, folder, result)
         same = not (report["parted"] or report["metrics"] or problems)
         extent = {"steps": trainer.steps, "whole": whole, "problems": list(dict.fromkeys(problems))}
     return {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
@@ -103,20 +104,24 @@ def differs(checkpoint: Path, trainer: Trainer) -> bool:
     return False
 
 
-def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, Any]) -> list[str]:
+def check_outcome(
+    experiment: Experiment, registry: Registry, folder: RunFolder, result: dict[str, Any]
+) -> list[str]:
     """A digest beside a file proves little about a stranger's run, so evaluate and export again.
 
     TorchScript's bytes depend on what its process has traced before, so only the ONNX can be compared.
     """
     trainer = experiment.trainer
     fingerprint = fingerprints.combine(trainer.fingerprints())
+    exports, model = experiment.config.export, folder.export / "policy.onnx"
+    if model.exists() or "onnx" in exports.options.formats:
+        exports = parse_exports(exports.to_plain() | {"formats": ["onnx"]}, registry)
+    else:
+        exports = exports._replace(exporters=())
     with tempfile.TemporaryDirectory() as scratch:
-        score, _ = experiment.evaluate_and_export(
-            state.capture(trainer.algorithm), fingerprint, Path(scratch)
-        )
-        ours, theirs = (
-            checksums.digests(place).get("policy.onnx") for place in (Path(scratch), folder.export)
-        )
+        weights = state.capture(trainer.algorithm)
+        score, _ = experiment.evaluate_and_export(weights, trainer.steps, fingerprint, exports, Path(scratch))
+        ours, theirs = (it.is_file() and checksums.digest(it) for it in (Path(scratch, model.name), model))
     outcome = {"steps": trainer.steps, "fingerprint": fingerprint, "eval": score}
     problems = [
         f"{folder.result} gives {it['key']} as {it['a']}, but it is {it['b']}."
@@ -124,7 +129,7 @@ def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, A
     ]
     if ours != theirs:
         fault = "is not the file that exporting again gives" if theirs else "is missing"
-        problems.append(f"{folder.export / 'policy.onnx'} {fault}.")
+        problems.append(f"{model} {fault}.")
     if not folder.checkpoint(trainer.steps).exists():
         problems.append(f"{folder.checkpoint(trainer.steps)} is missing.")
     return problems

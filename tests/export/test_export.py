@@ -7,16 +7,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-import pytest
-import torch
-from gymnasium import spaces
 
-from rlharness import AgentConfig, Task
-from rlharness.blocks import Categorical, Gaussian, Normalizer
-from rlharness.export import formats
-from rlharness.export.roundtrip import MismatchError, compare
-from support import ROOT, TINY_PG, TINY_PPO, TOY, finished, run_of
-from toys import Linear
+from support import ROOT, TINY_PG, TINY_PPO, TOY, finished
 
 
 def signature(run):
@@ -73,63 +65,11 @@ def test_files_name_their_run_hold_no_path_and_load_without_the_package(tmp_path
     np.testing.assert_allclose(json.loads(printed), expected, atol=1e-5)
 
 
-@pytest.mark.parametrize(("part", "method"), [(Normalizer, "forward"), (Gaussian, "to_env")])
-def test_a_file_that_lacks_a_step_of_the_policy_is_not_published(monkeypatch, part, method):
-    def write_without(policy, metadata):
-        with monkeypatch.context() as patch:
-            patch.setattr(part, method, lambda self, x: x)
-            return formats.write_onnx(policy, metadata)
-
-    monkeypatch.setitem(formats.FORMATS, "onnx", formats.FORMATS["onnx"]._replace(write=write_without))
-    run = run_of(*TINY_PPO, "env=pendulum")
-    assert run.result["checks"]["onnx"]["passed"] is False
-    assert run.result["checks"]["onnx"]["max_error"] > 1e-3
-    assert [path.name for path in (run.dir / "export").glob("*policy*")] == ["policy.pt"]
-
-
 def test_a_baked_in_branch_keeps_the_checkpoint_and_exits_with_1(cli):
     status, output, error = cli(*TINY_PPO, "agent=branching", "eval.episodes=20", "run_dir=run")
     assert (status, "FAILED" in output, "the onnx check did not pass" in error) == (1, True, True)
     assert not list(Path("run/export").glob("*policy*"))
     assert len(list(Path("run/checkpoints").iterdir())) == 1
-
-
-def recorded(probs):
-    probs = torch.tensor([probs] * 9)
-    return {
-        "obs": probs,
-        "is_first": probs[:, 0] > -1,
-        "params": probs.log(),
-        "state": {},
-        "next_state": {},
-        "env_action": probs.argmax(1),
-        "extra": {"probs": probs},
-    }
-
-
-def agent_with(actions):
-    task = Task("", spaces.Box(0, 1, (actions,)), spaces.Discrete(actions), 1, None)
-    return Linear(AgentConfig(), task, Categorical(task.action_space))
-
-
-def always(action):
-    return lambda inputs: (torch.full((len(inputs["obs"]),), action), inputs["obs"])
-
-
-def test_a_near_tie_may_fall_either_way_but_only_between_the_tied_actions():
-    agent, tie = agent_with(3), recorded([0.4000001, 0.4, 0.2])
-    assert compare(always(1), tie, agent) == 0
-    for model, sample in [(always(2), tie), (always(1), recorded([0.401, 0.399, 0.2]))]:
-        with pytest.raises(MismatchError, match="actions"):
-            compare(model, sample, agent)
-
-
-def test_a_fixed_batch_size_or_a_nan_is_a_mismatch():
-    agent, sample = agent_with(2), recorded([0.9, 0.1])
-    with pytest.raises(MismatchError, match="at batch size 2"):
-        compare(lambda inputs: [output[:1] for output in always(0)(inputs)], sample, agent)
-    with pytest.raises(MismatchError, match="probs"):
-        compare(lambda inputs: always(0)({"obs": inputs["obs"] * torch.nan}), sample, agent)
 
 
 def test_the_signature_with_a_mask_info_frames_and_dict_actions():

@@ -213,6 +213,6 @@ def test_export_writes_checked_files_and_leaves_the_agent_trainable():
 
 def test_an_export_that_fails_its_check_leaves_the_old_file():
     Path("old.onnx").write_text("mine")
-    with pytest.raises(RunError, match=r"old\.onnx was not written"):
+    with pytest.raises(RunError, match="onnx file was not written"):
         parts_of("agent=branching").agent.export("old.onnx")
     assert Path("old.onnx").read_text() == "mine"

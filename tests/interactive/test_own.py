@@ -107,7 +107,7 @@ def test_wrappers_that_a_function_applies_are_named_and_progress_can_be_shown(ca
         return gymnasium.wrappers.RescaleAction(gymnasium.make("Pendulum-v1"), -1, 1)
 
     run = rlharness.train(*JOB, env=make, progress=True)
-    assert b'[{"name": "RescaleAction"}]' in (run.dir / "export/policy.onnx").read_bytes()
+    assert b'[{"name":"RescaleAction"}]' in (run.dir / "export/policy.onnx").read_bytes()
     assert "step 256 of 200" in capsys.readouterr().err
 
 

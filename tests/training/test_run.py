@@ -22,6 +22,7 @@ def test_the_run_folder():
         "export/SHA256SUMS",
         "export/policy.onnx",
         "export/policy.pt",
+        "export/policy.reference.json",
         "fingerprints.jsonl",
         "manifest.json",
         "metrics.jsonl",

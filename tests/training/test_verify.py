@@ -88,7 +88,7 @@ def flip(path):
 
 def forge_model(folder):
     flip(folder.export / "policy.onnx")
-    checksums.write(folder.export)
+    checksums.add(folder.export, [folder.export / "policy.onnx"])
 
 
 TAMPERING = {

@@ -1,0 +1,121 @@
+"""What a model file says about itself. The server reads this too, so it needs neither torch nor Gymnasium."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from keyword import iskeyword
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+
+from rlharness.core.errors import InputError
+
+FORMAT = 1
+PREFIX = "rlharness."  # of the keys in an ONNX file's metadata
+MEMBER = "rlharness.json"  # the same, as an extra file in torch's archives
+BATCH = "batch"
+WITHHELD = "???"  # stands for text that was left out
+
+Arrays: TypeAlias = dict[str, np.ndarray]
+Call: TypeAlias = Callable[[Arrays], Sequence[np.ndarray]]  # from a file's inputs to its outputs, in order
+Noise: TypeAlias = Literal["normal", "gumbel", "uniform"]
+Whole: TypeAlias = Literal["bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"]
+DType: TypeAlias = Literal[Whole, "float16", "float32", "float64"]
+
+
+class Port(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An input or an output. A name in `shape` stands for an axis of any size."""
+
+    name: str
+    dtype: DType
+    shape: tuple[int | str, ...]
+    about: str = ""
+    space: str = ""  # Box, Discrete, MultiDiscrete or MultiBinary
+    low: tuple[int | float | str, ...] = ()  # flat, and one value if all are equal. Infinity is text.
+    high: tuple[int | float | str, ...] = ()  # the highest value that is allowed
+    noise: Noise | None = None
+
+    @property
+    def is_discrete(self) -> bool:
+        return self.space not in ("", "Box")
+
+    @property
+    def form(self) -> str:
+        return f"{self.dtype} [{', '.join(map(str, self.shape))}]"
+
+    def sized(self, rows: int) -> tuple[int, ...]:
+        return tuple(rows if isinstance(size, str) else size for size in self.shape)
+
+    def blank(self, rows: int) -> np.ndarray:
+        """Zeros, or else the allowed values that are nearest to them."""
+        zeros = np.zeros(self.sized(rows), self.dtype)
+        return zeros.clip(*self.bounds()).astype(self.dtype) if self.is_discrete else zeros
+
+    def bounds(self) -> list[np.ndarray]:
+        """Of one row of a discrete port."""
+        return [np.resize(np.array(it, np.int64), self.sized(1)[1:]) for it in (self.low, self.high)]
+
+    def draw(self, rows: int, generator: np.random.Generator) -> np.ndarray:
+        return getattr(generator, str(self.noise))(size=self.sized(rows)).astype(self.dtype)
+
+
+class Card(msgspec.Struct, frozen=True, omit_defaults=True):
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    format: int | None = None  # None: the file was made elsewhere
+    usage: str = ""
+    fingerprint: str = ""
+    weights: str = ""  # a digest, for an agent that no run has made
+    step: int | None = None
+    seed: int | None = None
+    algo: str = ""
+    env: str = ""
+    env_config: dict[str, Any] = msgspec.field(default_factory=dict)
+    wrappers: tuple[dict[str, Any], ...] = ()
+    action: Any = None  # the names of its outputs, in the dicts and tuples of the space
+    masks: tuple[tuple[str, ...], ...] = ()  # each is the inputs that together make one action mask
+    choices: tuple[int, ...] = ()  # how many flags of a mask belong to each discrete part of the action
+
+    def to_metadata(self) -> dict[str, str]:
+        return {
+            PREFIX + key: value if key in TEXTS else msgspec.json.encode(value).decode()
+            for key, value in msgspec.to_builtins(self).items()
+        }
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str]) -> "Card":
+        given = {key.removeprefix(PREFIX): text for key, text in metadata.items() if key.startswith(PREFIX)}
+        try:
+            if int(given["format"]) <= FORMAT:
+                values = {key: it if key in TEXTS else msgspec.json.decode(it) for key, it in given.items()}
+                return msgspec.convert(values, cls)
+        except (KeyError, ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"its metadata is damaged: {error}") from error
+        raise InputError(f"it has format {given['format']}, which needs a newer rlharness")
+
+    def blanks(self, rows: int) -> Arrays:
+        """Inputs that the file accepts."""
+        flags = {name for mask in self.masks for name in mask}
+        return {
+            port.name: np.ones(port.sized(rows), port.dtype) if port.name in flags else port.blank(rows)
+            for port in self.inputs
+        }
+
+
+TEXTS = {field.name for field in msgspec.structs.fields(Card) if field.type is str}
+
+
+def is_state(name: str) -> bool:
+    return name.startswith("state.")
+
+
+def carried(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs of the next call that are outputs of this one."""
+    return {name[5:]: value for name, value in outputs.items() if name.startswith("next_state.")}
+
+
+def argument_names(card: Card) -> list[str]:
+    """The inputs as identifiers, such as obs_arm for obs.arm."""
+    names = [re.sub(r"\W", "_", port.name, flags=re.ASCII) for port in card.inputs]
+    usable = [it for it in names if it.isidentifier() and not iskeyword(it) and it not in ("self", "torch")]
+    return names if len(set(usable)) == len(names) else [f"input_{index}" for index in range(len(names))]
