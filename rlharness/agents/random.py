@@ -41,7 +41,7 @@ class Random(Agent):
         for _ in range(2):  # fifth powers permute the residues, and leave no trace of who were neighbours
             square = bits * bits % MODULUS
             bits = ((square * square % MODULUS * bits % MODULUS) * MULTIPLIER + 1) % MODULUS
-        return (bits % 2**16 + 0.5) / 2**15 - 1, {"seed": seed}
+        return ((bits % 2**16).float() + 0.5) / 2**15 - 1, {"seed": seed}
 
     def respond(self, features: Tensor) -> Tensor:
         return features + 0 * self.idle

@@ -18,6 +18,7 @@ WITHHELD = "???"  # stands for text that was left out
 
 Arrays: TypeAlias = dict[str, np.ndarray]
 Call: TypeAlias = Callable[[Arrays], Sequence[np.ndarray]]  # from a file's inputs to its outputs, in order
+Bound: TypeAlias = bool | int | float | str
 Noise: TypeAlias = Literal["normal", "gumbel", "uniform"]
 Whole: TypeAlias = Literal["bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64"]
 DType: TypeAlias = Literal[Whole, "float16", "float32", "float64"]
@@ -31,8 +32,8 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True):
     shape: tuple[int | str, ...]
     about: str = ""
     space: str = ""  # Box, Discrete, MultiDiscrete or MultiBinary
-    low: tuple[int | float | str, ...] = ()  # flat, and one value if all are equal. Infinity is text.
-    high: tuple[int | float | str, ...] = ()  # the highest value that is allowed
+    low: tuple[Bound, ...] = ()  # flat, and one value if all are equal. Infinity is text.
+    high: tuple[Bound, ...] = ()  # the highest value that is allowed
     noise: Noise | None = None
 
     @property

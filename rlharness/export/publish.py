@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from rlharness.core.card import Card
 from rlharness.core.errors import RunError, describe
 from rlharness.core.exporter import Graph
 from rlharness.core.files import publish, published
@@ -50,6 +51,7 @@ def export_file(subject: Subject, choice: Choice, path: Path) -> Check:
     try:
         # The tracers warn that they are deprecated, and of branches, which the trials are there to catch.
         with torch.no_grad(), warnings.catch_warnings(action="ignore"), published(path) as draft:
+            Card.from_metadata(subject.graph.card.to_metadata())  # as a server will read it
             exporter = choice.cls(choice.options)
             exporter.write(subject.graph, draft)
             error = compare(exporter.load(draft), subject.trials(), Rounding(subject.graph.module))

@@ -80,8 +80,7 @@ class ExportedProgram(Exporter):
 
 def on_arrays(module: Any) -> Call:
     def call(inputs: Arrays) -> list[Any]:
-        # The optimiser would spend the first calls on profiling.
-        with torch.no_grad(), torch.jit.optimized_execution(False):
+        with torch.no_grad():
             return [tensor.numpy() for tensor in module(*map(torch.tensor, inputs.values()))]
 
     return call

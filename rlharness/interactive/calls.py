@@ -106,7 +106,8 @@ def export_module(
 
 
 def composed(overrides: tuple[str, ...], own: dict[str, Any]) -> Config:
-    return compose([*choosing(own, overrides), *overrides], registry_with(own))
+    registry = registry_with(own)
+    return compose([*choosing(own, overrides), *overrides], registry)
 
 
 def located(run: Folder) -> Path:

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from rlharness import InputError
+from rlharness.serving.files import read_card
 from support import KEEP_ALL, TINY_PPO, TOY, crashed, finished, parts_of, trainer_of
 
 
@@ -84,6 +85,5 @@ def test_a_key_that_reset_does_not_give_is_refused():
 def test_a_run_whose_algorithm_gives_info_resumes_and_exports_only_the_skill(cli):
     run = finished(*[it.replace("=ppo", "=skilled") for it in TINY_PPO], "agent=gru", *KEEP_ALL, "debug=true")
     assert cli("resume", crashed(run, "copy", 64))[0] == cli("diff", run.dir, "copy")[0] == 0
-    assert (
-        b'["obs", "info.skill", "state.hidden", "is_first"]' in (run.dir / "export/policy.onnx").read_bytes()
-    )
+    inputs = read_card(run.dir / "export/policy.onnx").inputs
+    assert [port.name for port in inputs] == ["obs", "info.skill", "state.hidden", "is_first"]

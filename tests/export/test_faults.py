@@ -87,7 +87,9 @@ def test_a_fixed_batch_size(pendulum):
 def test_swapped_axes_of_a_square_image():
     agent = parts_of(TOY, "env.kwargs.obs=planes", "agent.channels=[4]").agent
     usual = Image.forward
-    assert "instead of" in refusal(agent.export, broken(Image, "forward", lambda self, x: usual(self, x).mT))
+    assert "instead of" in refusal(
+        agent.export, broken(Image, "forward", lambda self, x: usual(self, x).transpose(2, 3))
+    )
 
 
 @pytest.mark.parametrize("memory", ["agent=gru", "agent.frames=3"])
