@@ -162,7 +162,8 @@ def play_side_by_side(run, env, info_keys, same):
             theirs = model.act(obs, step == 0, info.get("action_mask"), given)
             ours = agent.predict(obs, info.get("action_mask"))
             assert env.action_space.contains(ours)
-            np.testing.assert_equal(served.predict(obs, info.get("action_mask")), theirs)
+            if same or episode == 0:  # the random agent keeps its generator in the state
+                np.testing.assert_equal(served.predict(obs, info.get("action_mask")), theirs)
             for name, leaf in named(ours, "").items() if same else ():
                 np.testing.assert_allclose(named(theirs, "")[name], leaf, atol=1e-4)
             obs, *_, info = env.step(theirs)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rlharness import RunError, Task
-from rlharness.blocks import Categorical, Gaussian, MultiCategorical, policy_head
+from rlharness.blocks import Categorical, Gaussian, MultiCategorical, SquashedGaussian, policy_head
 
 
 def test_categorical_samples_in_proportion_and_agrees_with_torch():
@@ -25,6 +25,18 @@ def test_gaussian_agrees_with_torch():
     torch.testing.assert_close(action, torch.tensor([[0.8, -2.6]]))
     torch.testing.assert_close(head.log_prob(mean, action), reference.log_prob(action).sum(-1))
     torch.testing.assert_close(head.entropy(mean), reference.entropy().sum(-1))
+
+
+def test_squashed_gaussian_agrees_with_torch():
+    head, distributions = SquashedGaussian(spaces.Box(-1, 1, (2,))), torch.distributions
+    params = head(torch.tensor([[0.5, -1.0, -0.7, 0.2]]))
+    action, log_prob = head.sample_with_log_prob(params, torch.tensor([[1.0, -0.5]]))
+    normal = distributions.Normal(torch.tensor([0.5, -1.0]), torch.tensor([-0.7, 0.2]).exp())
+    wanted = (
+        distributions.TransformedDistribution(normal, distributions.TanhTransform()).log_prob(action).sum(-1)
+    )
+    torch.testing.assert_close(log_prob, wanted)
+    torch.testing.assert_close(head.log_prob(params, action), wanted)
 
 
 @given(st.floats(-1e3, 1e3), st.floats(1e-2, 1e3), st.floats(-1e6, 1e6))
