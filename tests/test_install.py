@@ -99,7 +99,7 @@ def test_the_server_needs_only_its_own_requirements(source, tmp_path):
         "--no-index",
         *Path().glob("*.whl"),
     )
-    assert "No module named" in command("list", python=python).stderr
+    assert "can only serve and inspect" in command("list", python=python).stderr
 
     (file,) = parts_of("agent=gru").agent.export("policy.onnx")
     assert "state.hidden" in command("inspect", file, python=python).stdout

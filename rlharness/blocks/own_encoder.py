@@ -66,7 +66,7 @@ def trial(network: nn.Module, space: Space) -> int:
             raise InputError(
                 f"{name} must return [batch, features], but gave {got} for a batch of {end - start}."
             )
-        return result
+        return result.nan_to_num()  # these values may lie outside of what the network will ever get
 
     together, alone = features(0, 3), features(2, 3)
     if not torch.allclose(together[2:], alone, rtol=1e-3, atol=1e-3 * float(alone.abs().max())):

@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 from rlharness.cli.terminal import show_error
@@ -21,7 +22,8 @@ VERBS = {
     "inspect": "show a model file's origin, inputs and outputs, and how to call it",
     "serve": "answer HTTP requests with ONNX policies",
 }
-IMPORT_NOTHING = ("diff", "inspect", "serve")  # of the user's
+LIGHT = ("serve", "inspect")
+IMPORT_NOTHING = ("diff", *LIGHT)  # of the user's
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,7 +31,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a locale that has no ±
     try:
-        verb = import_module(f"rlharness.cli.{(name := choose_verb(arguments))}")
+        if (name := choose_verb(arguments)) not in LIGHT and not all(map(find_spec, ("torch", "hydra"))):
+            raise InputError(
+                f"this install can only {' and '.join(LIGHT)}. The rest needs all of its requirements."
+            )
+        verb = import_module(f"rlharness.cli.{name}")
         if name not in IMPORT_NOTHING:
             sys.path.append(str(Path.cwd()))  # for the user's own modules
         status = verb.main(arguments)

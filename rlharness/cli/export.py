@@ -41,9 +41,15 @@ def main(arguments: Sequence[str]) -> int:
         outcome = export_run(path, Registry(), out, which, options.part, changes)
     if options.json:
         files = {key: list(map(str, getattr(outcome, key))) for key in ("files", "references")}
-        print(json.dumps(files | {"checks": outcome.checks}, indent=2))
+        print(json.dumps(files | {"step": outcome.step, "checks": outcome.checks}, indent=2))
     else:
         checks = [f"{'Check ' + name:<19}{check_in_words(check)}" for name, check in outcome.checks.items()]
-        show([*checks, *(f"{'Wrote':<19}{file}" for file in outcome.files + outcome.references)])
+        show(
+            [
+                f"{'Checkpoint':<19}step {outcome.step:,}",
+                *checks,
+                *(f"{'Wrote':<19}{file}" for file in outcome.files + outcome.references),
+            ]
+        )
     outcome.expect_passed()
     return 0

@@ -1,10 +1,12 @@
 """`rlharness serve RUN|FILE...`"""
 
 import os
+import re
 import sys
 from argparse import ArgumentTypeError
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
 from rlharness.cli.arguments import Parser
 from rlharness.cli.dispatch import VERBS
@@ -23,7 +25,9 @@ NUMBERS = {
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("rlharness serve", description=VERBS["serve"])
-    parser.add_argument("paths", nargs="+", type=Path, metavar="RUN|FILE", help="run folders or ONNX files")
+    parser.add_argument(
+        "models", nargs="+", type=named, metavar="RUN|FILE", help="run folders or ONNX files, or NAME=PATH"
+    )
     parser.add_argument("--host", default=Settings.host, help="default: %(default)s")
     for name, (low, high, text) in NUMBERS.items():
         flag, default = f"--{name.replace('_', '-')}", getattr(Settings, name)
@@ -35,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     parser.add_argument("--no-auth", action="store_true", help="listen beyond this machine without a token")
     options = vars(parser.parse_intermixed_args(arguments))
-    options["paths"] = tuple(path.expanduser() for path in options["paths"])
+    options["models"] = tuple(options["models"])
     options["token"] = checked(
         os.environ.get(TOKEN_VARIABLE) if options["token"] is None else options["token"]
     )
@@ -45,6 +49,11 @@ def main(arguments: Sequence[str]) -> int:
     from rlharness.serving.server import serve
 
     return 128 + serve(Settings(**options), announce)
+
+
+def named(text: str) -> tuple[str, Path]:
+    match = None if Path(text).exists() else re.fullmatch(r"([^/=]+)=(.+)", text)
+    return (match[1], Path(match[2]).expanduser()) if match else ("", Path(text).expanduser())
 
 
 def between(low: int, high: int) -> Callable[[str], int]:
@@ -66,6 +75,6 @@ def checked(token: str | None) -> str | None:
 
 
 def announce(url: str, names: Collection[str]) -> None:
-    routes = (f"  POST /act/{name}  or  /v2/models/{name}/infer" for name in names)
+    routes = (f"  POST /act/{name}  or  /v2/models/{name}/infer" for name in map(quote, names))
     show([f"Serving on {url}", *routes])
     sys.stdout.flush()

@@ -47,14 +47,19 @@ class Port(msgspec.Struct, frozen=True, omit_defaults=True):
     def sized(self, rows: int) -> tuple[int, ...]:
         return tuple(rows if isinstance(size, str) else size for size in self.shape)
 
-    def blank(self, rows: int) -> np.ndarray:
-        """Zeros, or else the allowed values that are nearest to them."""
-        zeros = np.zeros(self.sized(rows), self.dtype)
-        return zeros.clip(*self.bounds()).astype(self.dtype) if self.is_discrete else zeros
+    def zeros(self, rows: int) -> np.ndarray:
+        return np.zeros(self.sized(rows), self.dtype)
 
     def bounds(self) -> list[np.ndarray]:
-        """Of one row of a discrete port."""
-        return [np.resize(np.array(it, np.int64), self.sized(1)[1:]) for it in (self.low, self.high)]
+        """Of one row."""
+        sides, kind = (self.low or ["-inf"], self.high or ["inf"]), np.int64 if self.is_discrete else float
+        return [np.resize(np.array(side, object).astype(kind), self.sized(1)[1:]) for side in sides]
+
+    def example(self) -> np.ndarray:
+        """One row that is inside the bounds, and not zero, at which much is undefined."""
+        low, high = (side.clip(-1e18, 1e18) for side in self.bounds())
+        margin = np.minimum(1, (high - low) / 4)
+        return (np.zeros(self.sized(1)) + np.clip(0.5, low + margin, high - margin)).astype(self.dtype)
 
     def draw(self, rows: int, generator: np.random.Generator) -> np.ndarray:
         return getattr(generator, str(self.noise))(size=self.sized(rows)).astype(self.dtype)
@@ -94,12 +99,27 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
             raise InputError(f"its metadata is damaged: {error}") from error
         raise InputError(f"it has format {given['format']}, which needs a newer rlharness")
 
-    def blanks(self, rows: int) -> Arrays:
-        """Inputs that the file accepts."""
+    @property
+    def is_of_an_agent(self) -> bool:
+        """Whether its names mean what the documentation says. Any other file is just a function."""
+        return bool(self.algo)
+
+    @property
+    def has_memory(self) -> bool:
+        return self.is_of_an_agent and any(port.name == "is_first" for port in self.inputs)
+
+    @property
+    def action_outputs(self) -> Any:
+        """As `action`. A file that does not say has it in an output of that name, or else in the first."""
+        named = [port.name for port in self.outputs if port.name in ("action", "actions")]
+        return self.action or [*named, self.outputs[0].name][0]
+
+    def example(self) -> Arrays:
+        """One row of inputs that the file should accept."""
         flags = {name for mask in self.masks for name in mask}
         return {
-            port.name: np.ones(port.sized(rows), port.dtype) if port.name in flags else port.blank(rows)
-            for port in self.inputs
+            it.name: np.ones(it.sized(1), it.dtype) if it.name in flags else it.example()
+            for it in self.inputs
         }
 
 

@@ -1,8 +1,12 @@
-"""The two places where an `nn.Module` keeps things."""
+"""What an `nn.Module` keeps, and where."""
 
-from typing import Any
+import copy
+from typing import Any, TypeVar
 
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+Module = TypeVar("Module", bound=nn.Module)
 
 MACHINERY = frozenset(vars(nn.Module()))
 
@@ -25,3 +29,16 @@ def constants(module: nn.Module, **tensors: Tensor) -> None:
     """Register tensors that follow from the config or the spaces, and so are no part of the weights."""
     for name, tensor in tensors.items():
         module.register_buffer(name, tensor, persistent=False)
+
+
+def copied(module: Module) -> Module:
+    """`deepcopy` alone refuses a module that has kept a result of its last call, such as a distribution."""
+    with Detaching():
+        return copy.deepcopy(module)
+
+
+class Detaching(TorchFunctionMode):
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **kwargs or {})

@@ -1,6 +1,5 @@
 """The digests of a folder's model files, in the format that `sha256sum --check` reads."""
 
-import fnmatch
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -31,9 +30,13 @@ def read(folder: Path) -> dict[str, str]:
     return {name: digest for digest, _, name in (line.partition("  ") for line in text.splitlines())}
 
 
-def problems(folder: Path, pattern: str = "*") -> list[str]:
+def problems(folder: Path, needed: Iterable[Path], others: bool = True) -> list[str]:
+    """With `others`, also of any file that is listed and still there, or that is named like a policy."""
     listed, found, faults = read(folder), present(folder), []
-    for name in fnmatch.filter(sorted(listed.keys() | fnmatch.filter(found, "policy.*")), pattern):
+    names = {file.name for file in needed} & (found | listed.keys())
+    if others:
+        names |= {name for name in found if name in listed or name.startswith("policy.")}
+    for name in sorted(names):
         if name not in found:
             faults.append(f"{folder / name} is missing.")
         elif name not in listed:

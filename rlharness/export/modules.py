@@ -1,6 +1,5 @@
 """Any `nn.Module` as a subject of export. Its trials come from the module itself."""
 
-import copy
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from rlharness.core import tree
 from rlharness.core.card import BATCH, FORMAT, Arrays, Card, Port
 from rlharness.core.errors import InputError, describe
 from rlharness.core.exporter import Graph
+from rlharness.core.modules import copied
 from rlharness.export import extremes
 from rlharness.export.publish import Subject
 from rlharness.export.trials import LARGE, Step, Trial
@@ -22,13 +22,8 @@ from rlharness.export.trials import LARGE, Step, Trial
 Form = tuple[Sequence[int | None], Any]  # a shape and a dtype
 
 BATCH_SIZES = (2, 1, LARGE)
-OTHER_SIZES = (
-    32,
-    1,
-    2,
-    37,
-    64,
-)  # of a free axis that is not the batch. A module may refuse all but the first.
+USUAL_SIZE = 32  # of a free axis that is not the batch
+OTHER_SIZES = (1, 2, 16, 37, 64)  # which a module may refuse
 
 
 class Flat(nn.Module):
@@ -85,13 +80,15 @@ def subject_of(module: nn.Module, inputs: Mapping[str, Form], names: Sequence[st
             'give an nn.Module, and its inputs by name, as in {"obs": ((None, 4), torch.float32)}.'
         )
     ports = [port_of(name, form) for name, form in inputs.items()]
-    flat = Flat(copy.deepcopy(module).cpu(), list(inputs)).eval().requires_grad_(False)
+    flat = Flat(copied(module).cpu(), list(inputs)).eval().requires_grad_(False)
     generator = np.random.default_rng(0)
 
-    def drawn(batch: int, other: int) -> Arrays:
+    axes = list(dict.fromkeys(it for port in ports for it in port.shape if isinstance(it, str)))
+    names = [names] if isinstance(names, str) else names
+
+    def drawn(sizes: Mapping[str, int]) -> Arrays:
         shapes = [
-            [batch if it == BATCH else other if isinstance(it, str) else it for it in port.shape]
-            for port in ports
+            [sizes.get(it, USUAL_SIZE) if isinstance(it, str) else it for it in port.shape] for port in ports
         ]
         return {
             port.name: np.asarray(
@@ -114,9 +111,18 @@ def subject_of(module: nn.Module, inputs: Mapping[str, Form], names: Sequence[st
             )
         return Trial(label, [Step(given, dict(zip(names or outputs, outputs.values(), strict=True)))])
 
-    trials = [recorded("on usual values", drawn(size, OTHER_SIZES[0])) for size in BATCH_SIZES]
-    usual = trials[0].steps[0]
-    for label, given in unusual(usual.inputs, [drawn(3, size) for size in OTHER_SIZES], generator):
+    trials = [recorded("on usual values", drawn({BATCH: size})) for size in BATCH_SIZES]
+    usual, large = trials[0].steps[0], trials[-1].steps[0]
+    again = recorded("on usual values", large.inputs).steps[0].outputs
+    if changed := [it for it in again if not np.array_equal(again[it], large.outputs[it], equal_nan=True)]:
+        raise InputError(
+            f"in eval mode, {type(module).__name__} gives another {changed[0]} at each call. Does it sample, "
+            "or keep a state? Wrap it, so that it is a function of its inputs."
+        )
+    others = [axis for axis in axes if axis != BATCH]
+    groups = [others, *([axis] for axis in others if len(others) > 1)] if others else []
+    resized = [drawn({BATCH: 3} | dict.fromkeys(group, size)) for group in groups for size in OTHER_SIZES]
+    for label, given in unusual(usual.inputs, resized, generator):
         with suppress(InputError):  # the file need not take what the module does not
             trials.append(recorded(label, given))
     if shared := usual.inputs.keys() & usual.outputs.keys():

@@ -1,6 +1,5 @@
 """Compares a model file with what the original gave, and tells rounding from a real difference."""
 
-import copy
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -8,12 +7,13 @@ import numpy as np
 import torch
 from torch import nn
 
-from rlharness.core.card import Arrays, Call
+from rlharness.core.card import Arrays, Call, Port
 from rlharness.core.errors import RunError, describe
-from rlharness.core.head import MASKED
+from rlharness.core.modules import copied
+from rlharness.core.streams import preserved_globals
 from rlharness.export.trials import Trial
 
-TOLERANCE = 1e-4  # as a share of the largest value of that output in that call, or of 1
+TOLERANCE = 1e-4  # as a share of a value, or of its unit if that is more
 NUDGE = 1e-5  # as a share of each weight: about a hundred roundings of a float32
 NUDGES = 8
 
@@ -30,26 +30,49 @@ class Rounding:
     That covers a near tie between actions, and an input so large that its terms cancel, for any module.
     """
 
-    def __init__(self, module: nn.Module, nudges: int = NUDGES) -> None:
+    def __init__(self, module: nn.Module, outputs: Iterable[Port] = (), nudges: int = NUDGES) -> None:
         self.module, self.nudges = module, nudges
+        self.units = {port.name: unit_of(port) for port in outputs if port.space == "Box"}
+
+    def allowed(self, name: str, wanted: np.ndarray) -> np.ndarray:
+        """The error of each float that needs no explaining."""
+        return TOLERANCE * np.maximum(np.abs(wanted.astype(float)), self.units.get(name, 1.0))
+
+    def gaps(self, name: str, got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """On the scale of TOLERANCE. Where the original has no finite answer, any will do."""
+        if wanted.dtype.kind != "f":
+            return np.asarray(got != wanted, float)
+        share = TOLERANCE * np.abs(got.astype(float) - wanted) / self.allowed(name, wanted)
+        return np.where(np.isfinite(wanted), share, 0)
 
     @cached_property
     def twin(self) -> nn.Module:
-        return copy.deepcopy(self.module)
+        return copied(self.module)
 
     def outcomes(self, trial: Trial) -> list[Arrays]:
         """For each step, the outputs with one more axis in front. Each nudge is taken in both directions."""
         plays = []
         for index in range(2 * self.nudges):
             generator, sign = torch.Generator().manual_seed(index // 2), (-1) ** index
-            for ours, theirs in zip(self.twin.parameters(), self.module.parameters(), strict=True):
+            for ours, theirs in zip(weights(self.twin), weights(self.module), strict=True):
                 share = torch.randn(ours.shape, generator=generator)
                 ours.detach().copy_(theirs * (1 + sign * NUDGE * share))
-            plays.append(list(trial.play(eagerly(self.twin))))
-        return [
-            {name: np.stack([it[name] for it in step]) for name in step[0]}
-            for step in zip(*plays, strict=True)
-        ]
+            with preserved_globals():  # or else a module's own randomness would pass for rounding
+                plays.append(list(trial.play(eagerly(self.twin))))
+        steps = zip(*plays, strict=True)
+        return [{name: np.stack([it[name] for it in step]) for name in step[0]} for step in steps]
+
+
+def unit_of(port: Port) -> np.ndarray:
+    """Half the range of each number of an action, since one may span 0.1 and the next 1,000."""
+    low, high = (side.clip(-1e18, 1e18) for side in port.bounds())
+    return np.where((high > low) & (high - low < 2**31), (high - low) / 2, 1.0)
+
+
+def weights(module: nn.Module) -> list[torch.Tensor]:
+    """A buffer counts if it is a matrix. The others are bounds and statistics, and round alike anywhere."""
+    tensors = [*module.parameters(), *(it for it in module.buffers() if it.ndim > 1)]
+    return [tensor for tensor in tensors if tensor.is_floating_point()]
 
 
 def eagerly(module: nn.Module) -> Call:
@@ -78,7 +101,7 @@ def largest_error(call: Call, trial: Trial, rounding: Rounding) -> float:
             if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
                 forms = [f"{side.dtype} {list(side.shape)}" for side in (got, wanted)]
                 raise MismatchError(f"{name} is {forms[0]} instead of {forms[1]} {where}.")
-            gap = gaps(got, wanted)
+            gap = rounding.gaps(name, got, wanted)
             if not gap.max(initial=0) <= TOLERANCE:
                 nudged = nudged or rounding.outcomes(trial)
                 gap = np.where(is_rounding(got, wanted, nudged[index][name]), 0, gap)
@@ -88,20 +111,6 @@ def largest_error(call: Call, trial: Trial, rounding: Rounding) -> float:
                 raise MismatchError(f"{name} holds {values} {where}.", size if np.isfinite(size) else None)
             worst = max(worst, size)
     return worst
-
-
-def gaps(got: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """Floats are measured against their scale. Where the original has no finite answer, any will do."""
-    if wanted.dtype.kind != "f":
-        return np.asarray(got != wanted, float)
-    known = np.isfinite(wanted)
-    return np.where(known, np.abs(got.astype(float) - wanted), 0) / scale(wanted)
-
-
-def scale(values: np.ndarray) -> np.ndarray:
-    """The largest magnitude, or 1. A masked score, which stands for minus infinity, does not count."""
-    size = np.abs(values.astype(float))
-    return np.maximum(size, size.max(initial=1, where=np.isfinite(size) & (values != MASKED)))
 
 
 def is_rounding(got: np.ndarray, wanted: np.ndarray, nudged: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError
 from rlharness.core.info import steering_noise
-from rlharness.core.modules import registered
+from rlharness.core.modules import copied, registered
 from rlharness.core.spaces import Layout, in_dtype
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
@@ -156,7 +156,7 @@ class LiveAgent:
         target, (registry, options) = Path(path).expanduser(), with_own(options)
         exports = parse_exports(aimed_at(target, options, registry), registry)
         origin = self._origin | {"weights": fingerprints.digest("", registered(self.module).values())[:32]}
-        algorithm = copy.deepcopy(self._algorithm).cpu()
+        algorithm = copied(self._algorithm).cpu()
         return export_agent(algorithm, None, exports, origin, target, part).expect_passed()
 
     def _members(self, action: Tree, is_single: bool) -> Any:

@@ -34,11 +34,11 @@ class Route(NamedTuple):
 
 def load_models(settings: Settings) -> dict[str, Model]:
     models: dict[str, Model] = {}
-    for path in settings.paths:
-        model = Model(path, settings.threads)
+    for name, path in settings.models:
+        model = Model(path, settings.threads, name)
         if models.setdefault(model.name, model) is not model:
             raise InputError(
-                f"{path} is the second model named {model.name}. Give run folders, or rename one."
+                f"{path} is the second model named {model.name}. Name it yourself, as NAME={path}"
             )
         # A state that the server fills in is in no body, so the limit on bodies applies to it here.
         row_bytes = sum(math.prod(it.sized(1)) * np.dtype(it.dtype).itemsize for it in model.card.inputs)
@@ -102,10 +102,8 @@ class App:
             raise RefusedError(415, "the body must not be compressed.")
         self.expect_size(int(headers.get(b"content-length", 0)))
         try:
-            if not (message := await receive()).get("more_body"):
-                return message.get("body", b"")
-            body = bytearray(message["body"])
             async with asyncio.timeout(BODY_SECONDS):
+                body, message = bytearray(), Message(more_body=True)
                 while message.get("more_body"):
                     body += (message := await receive()).get("body", b"")
                     self.expect_size(len(body))

@@ -16,6 +16,7 @@ from rlharness.export import checksums
 
 ORT_TYPES = {f"tensor({name})": name for name in get_args(DType)}
 ORT_TYPES |= {"tensor(float)": "float32", "tensor(double)": "float64"}
+FROM_TORCH = "rlharness.export_module writes ONNX for any PyTorch network"
 LARGEST_CARD = 2**26  # bytes, since an archive's member can be far larger than the archive
 
 
@@ -28,9 +29,15 @@ def model_file(path: Path) -> Path:
         others = ", ".join(sorted(str(it) for it in folder.glob("*.onnx")))
         hint = f"Name one of its files: {others}." if others else "For a run, rlharness export writes one."
         raise InputError(f"{path} has no export/policy.onnx. {hint}")
-    if checksums.read(folder) and (problems := checksums.problems(folder, file.name)):
+    if checksums.read(folder) and (problems := checksums.problems(folder, [file], others=False)):
         raise InputError(problems[0])
     return file
+
+
+def model_name(path: Path) -> str:
+    if not path.is_dir():
+        return path.stem
+    return (folder.parent if (folder := path.resolve()).name == "export" else folder).name
 
 
 @contextmanager
@@ -47,7 +54,7 @@ def opening(path: Path) -> Iterator[None]:
 def open_onnx(path: Path, threads: int = 1) -> tuple[Any, Card]:
     """The graph has the last word on its tensors, since a tool may have changed it and kept the metadata."""
     if zipfile.is_zipfile(path):
-        raise InputError("it is an archive, as PyTorch's files are, and not ONNX")
+        raise InputError(f"it is an archive, and not ONNX. {FROM_TORCH}")
     session = onnx_session(path, threads)
     metadata = session.get_modelmeta().custom_metadata_map
     card = Card.from_metadata(metadata) if f"{PREFIX}format" in metadata else Card((), ())
@@ -76,6 +83,6 @@ def read_card(path: Path) -> Card:
             return open_onnx(path)[1]
         with zipfile.ZipFile(path) as archive:
             if not (members := [name for name in archive.namelist() if name.endswith(f"/{MEMBER}")]):
-                raise InputError("it is an archive that rlharness did not write")
+                raise InputError(f"it is an archive that rlharness did not write. {FROM_TORCH}")
             with archive.open(members[0]) as member:
                 return Card.from_metadata(json.loads(member.read(LARGEST_CARD)))

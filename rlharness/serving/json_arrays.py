@@ -1,32 +1,35 @@
 """Arrays in JSON. Large ones go in pieces, because a thread holds the interpreter for a whole call."""
 
+import codecs
 import math
-import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from rlharness.core.card import Port
+from rlharness.core.card import Card, Port
 from rlharness.core.errors import InputError
 from rlharness.serving.signature import Shape, cast, not_finite
 
-MAX_DEPTH = 32
+MAX_DEPTH, MAX_KEYS = 32, 1000
 PIECE = 2**15  # bytes that are read, or numbers that are written, in one call
 NOT_MARKS = bytes(set(range(256)) - set(b'[],{"'))
 FLOATS, NUMBERS = msgspec.json.Decoder(list[float]), msgspec.json.Decoder(list[int | float | bool])
 
 
-def decode(decoder: msgspec.json.Decoder[Any], body: bytes) -> Any:
+def decode(decoder: msgspec.json.Decoder[Any], body: bytes, card: Card) -> Any:
     """Python writes NaN and Infinity, which JSON lacks. They are let in, so that their input can be named."""
+    if body.count(b":") > (most := MAX_KEYS + 8 * (len(card.inputs) + len(card.outputs))):
+        raise InputError(f"the body has more than {most:,} keys.")
     try:
         try:
             return decoder.decode(body)
         except msgspec.DecodeError:
-            return decoder.decode(
-                re.sub(rb"\b(NaN|Infinity)\b", b"1e999", body.removeprefix(b"\xef\xbb\xbf"))
+            mended = (
+                body.removeprefix(codecs.BOM_UTF8).replace(b"NaN", b"1e999").replace(b"Infinity", b"1e999")
             )
+            return decoder.decode(mended)
     except RecursionError:
         raise InputError(f"the body is nested too deeply. An input may have {MAX_DEPTH} levels.") from None
     except ValueError as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rlharness.core.card import Arrays
 from rlharness.core.errors import InputError, describe
-from rlharness.serving.files import model_file, open_onnx, opening
+from rlharness.serving.files import model_file, model_name, open_onnx, opening
 from rlharness.serving.signature import Signature, is_finite
 from rlharness.serving.steps import action_of
 
@@ -16,8 +16,8 @@ from rlharness.serving.steps import action_of
 class Model:
     """`row_seconds` is about what one row takes, or infinite if that is not known."""
 
-    def __init__(self, path: Path, threads: int = 1) -> None:
-        self.name = path.resolve().name if path.is_dir() else path.stem
+    def __init__(self, path: Path, threads: int = 1, name: str = "") -> None:
+        self.name = name or model_name(path)
         with opening(file := model_file(path)):
             self.session, self.card = open_onnx(file, threads)
             self.signature = Signature(self.card)
@@ -31,11 +31,11 @@ class Model:
         if len(free) > 1:
             return math.inf
         try:
-            action_of(self.card, self.run(self.card.blanks(1)))
-            return min(self.seconds(self.card.blanks(1)) for _ in range(3))
+            action_of(self.card, self.run(self.card.example()))
+            return min(self.seconds(self.card.example()) for _ in range(3))
         except InputError as error:
-            if self.card.algo:
-                raise InputError(f"on a blank observation, {error}") from error
+            if self.card.is_of_an_agent:
+                raise InputError(f"on an observation from its space, {error}") from error
             return math.inf
 
     def seconds(self, inputs: Arrays) -> float:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rlharness.core.card import Arrays, Port, carried
+from rlharness.core.card import Arrays, Port, carried, is_state
 from rlharness.core.errors import InputError
 from rlharness.serving.model import Model
 from rlharness.serving.signature import cast
@@ -51,27 +51,38 @@ class Policy:
             self._kept = kept
 
     def predict(self, obs: Any, action_mask: Any = None, **others: Any) -> Any:
-        """The action for one observation, or for a batch. `others` are any further inputs, by name."""
+        """The action for one observation, or for a batch. `others` are further inputs, by name."""
         if isinstance(action_mask, tuple) and np.ndim(action_mask[0]):  # one for each part of the action
             action_mask = np.concatenate(action_mask, -1)
         named = others | ({} if action_mask is None else {"action_mask": action_mask})
-        given = self._leaves({"obs": obs}) | self._leaves(named, strict=True)
-        known = self._kept
-        if not known:
+        given = self._observed(obs) | self._leaves(named, strict=True)
+        if not self._kept:
             given = self._info | given
-            if "is_first" in self._model.signature.ports:
+            if self.card.has_memory and not any(map(is_state, given)):
                 given.setdefault("is_first", Given("is_first", True))
-        step = complete(self._model.signature, given, known, self._generator)
+        step = complete(self._model.signature, given, self._kept, self._generator)
         outputs = self._model.run(step.inputs)
-        self._kept = {name: step.inputs[name] for name in step.inputs if name.startswith("info.")}
-        if state := carried(outputs):
-            self._kept |= state | {"is_first": np.zeros(step.rows, bool)}
+        if self.card.is_of_an_agent:
+            self._kept = {name: step.inputs[name] for name in step.inputs if name.startswith("info.")}
+        if self.card.has_memory:
+            self._kept |= carried(outputs) | {"is_first": np.zeros(step.rows, bool)}
         self.outputs = {name: step.unbatched(array) for name, array in outputs.items()}
         # Gymnasium wants a number for Discrete, and an array for all else.
         numbers = {it.name for it in self.card.outputs if it.space in ("", "Discrete")}
         return action_of(
             self.card, {name: it[()] if name in numbers else it for name, it in self.outputs.items()}
         )
+
+    def _observed(self, obs: Any) -> dict[str, "Given"]:
+        if isinstance(obs, Mapping) and not self.card.is_of_an_agent:
+            return self._leaves(obs, strict=True)
+        is_nested = self.card.inputs[0].name.startswith("obs.")
+        if (
+            is_nested and isinstance(obs, list) and obs and isinstance(obs[0], Mapping | tuple)
+        ):  # a list of rows
+            rows = [self._leaves({"obs": row}) for row in obs]
+            return {name: Given(name, [row[name].array for row in rows if name in row]) for name in rows[0]}
+        return self._leaves({"obs": obs})
 
     def _leaves(self, given: Mapping[str, Any], strict: bool = False) -> dict[str, "Given"]:
         """An observation or an info may well hold more than the file takes."""
@@ -92,6 +103,8 @@ class Given:
 
 
 def unfold(name: str, value: Any, keys: list[str]) -> Mapping[Any, Any]:
-    if not isinstance(value, Mapping | tuple | list):
+    if isinstance(value, Mapping):
+        return value
+    if not isinstance(value, tuple | list) or len(value) != len(keys):
         raise InputError(f"{name} must be a dict or a tuple, with the parts {', '.join(keys)}.")
-    return value if isinstance(value, Mapping) else dict(enumerate(value))
+    return dict(enumerate(value))

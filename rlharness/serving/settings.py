@@ -8,7 +8,7 @@ TOKEN_VARIABLE = "RLHARNESS_TOKEN"
 
 @dataclass(frozen=True)
 class Settings:
-    paths: tuple[Path, ...]
+    models: tuple[tuple[str, Path], ...]  # each name, which may be left empty, and path
     host: str = "127.0.0.1"
     port: int = 8000
     workers: int = 1

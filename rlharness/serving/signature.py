@@ -23,8 +23,11 @@ class Signature:
             raise InputError(f"{name[:100]} is not an input. {suggest(name[:100], self.ports)}")
         return self.ports[name]
 
-    def rows(self, shapes: Mapping[str, Shape]) -> int:
-        """The size of the batch, if all inputs are there and have shapes that fit."""
+    def rows(self, shapes: Mapping[str, Shape], added: Mapping[str, bool] | None = None) -> int:
+        """The size of the batch, if all inputs are there and have shapes that fit.
+
+        `added` marks those whose batch axis the user did not give, and would not know in a message.
+        """
         sizes: dict[str, tuple[int, str]] = {}
         for name, port in self.ports.items():
             if (shape := shapes.get(name)) is None:
@@ -34,7 +37,7 @@ class Signature:
             for size, wanted in zip(shape, port.shape, strict=True):
                 if size != wanted:
                     if not isinstance(wanted, str) or size < 1:
-                        raise misfit(port, shape)
+                        raise misfit(port, shape[(added or {}).get(name, 0) :])
                     if (other := sizes.setdefault(wanted, (size, name)))[0] != size:
                         raise InputError(f"{name} has a {wanted} of {size}, but {other[1]} of {other[0]}.")
         rows, name = next(iter(sizes.values()), (1, ""))

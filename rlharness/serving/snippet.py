@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from rlharness.core.card import Card, Port, is_state
+from rlharness.core.card import Card, Port
 
 ONNX = """\
 import os
@@ -41,8 +41,7 @@ def snippet(card: Card, path: Path) -> str:
         inputs="\n".join(["{", *lines, "}"]),
         names=ascii([port.name for port in card.outputs]),
     )
-    has_memory = card.format and any(is_state(port.name) for port in card.inputs)
-    return f"{code}\nprint(outputs[names[0]])" + CARRY * bool(has_memory)
+    return f"{code}\nprint(outputs[names[0]])" + CARRY * card.has_memory
 
 
 def value(port: Port, is_ones: bool) -> str:

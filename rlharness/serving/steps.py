@@ -35,7 +35,7 @@ def by_input(
     names, leaves = [port.name for port in card.inputs], dict[str, Any]()
     for key, value in given.items():
         name = f"{at}{key}"
-        if name == "obs" and card.format is None and len(names) == 1:
+        if name == "obs" and not card.is_of_an_agent and len(names) == 1:
             name = names[0]
         below = [it[len(name) + 1 :].partition(".")[0] for it in names if it.startswith(f"{name}.")]
         if below and name not in names:
@@ -54,20 +54,20 @@ def complete(
     shapes = {name: (1,) * lacks_axis[name] + values.shape for name, values in given.items()}
     first = signature.card.inputs[0].name
     rows = (*shapes.get(first, ()), 1)[0]
-    has_memory = "is_first" in signature.ports and signature.card.format is not None
+    has_memory = signature.card.has_memory
+    checked = {name: array.shape for name, array in known.items()} | shapes
     if has_memory and lacks_axis.get("is_first"):  # one flag for all rows
-        shapes["is_first"] = (rows,)
-    shapes = {name: array.shape for name, array in known.items()} | shapes
-    absent = [port for port in signature.card.inputs if port.name not in shapes]
+        checked["is_first"] = (rows,)
+    absent = [port for port in signature.card.inputs if port.name not in checked]
     implied = [
         it for it in absent if it.noise or (has_memory and (is_state(it.name) or it.name == "is_first"))
     ]
-    signature.rows(shapes | {port.name: port.sized(rows) for port in implied})
+    signature.rows(checked | {port.name: port.sized(rows) for port in implied}, lacks_axis)
 
-    inputs = known | {
-        name: np.resize(values.read(ports[name]), shapes[name]) for name, values in given.items()
-    }
-    inputs |= {it.name: it.draw(rows, generator) if it.noise else it.blank(rows) for it in implied}
+    inputs = known | {name: values.read(ports[name]).reshape(shapes[name]) for name, values in given.items()}
+    if has_memory and "is_first" in given:
+        inputs["is_first"] = np.resize(inputs["is_first"], rows)
+    inputs |= {it.name: it.draw(rows, generator) if it.noise else it.zeros(rows) for it in implied}
     if (lost := [port.name for port in implied if is_state(port.name)]) and not inputs["is_first"].all():
         raise InputError(
             f"{lost[0]} is missing. Send the state of the last answer, or is_first: true to start an episode."
@@ -76,11 +76,11 @@ def complete(
 
 
 def action_of(card: Card, outputs: Mapping[str, Any]) -> Any:
-    """In the dicts and tuples of the action space. Without one, it is the first output."""
+    """In the dicts and tuples of the action space."""
 
     def filled(names: Any) -> Any:
         if isinstance(names, dict):
             return {key: filled(item) for key, item in names.items()}
         return tuple(map(filled, names)) if isinstance(names, list) else outputs[names]
 
-    return filled(card.action or card.outputs[0].name)
+    return filled(card.action_outputs)

@@ -10,10 +10,10 @@ from msgspec import Raw, Struct
 from rlharness import __version__
 from rlharness.core.card import Arrays, DType, Port
 from rlharness.core.errors import InputError, suggest
-from rlharness.serving.json_arrays import MAX_DEPTH, JsonArray, decode, encodable
+from rlharness.serving.json_arrays import JsonArray, decode, encodable
 from rlharness.serving.messages import Headers, Job, Reply, as_json
 from rlharness.serving.model import Model
-from rlharness.serving.signature import cast
+from rlharness.serving.signature import Shape, cast
 
 SERVER = {"name": "rlharness", "version": __version__, "extensions": ["binary_tensor_data"]}
 VERSION = "1"  # of each model
@@ -27,11 +27,11 @@ class InputParameters(Struct, frozen=True):
 
 
 class Input(Struct):
-    """The types are loose, so that a message can name the input."""
+    """What is raw is read later, when a message can name the input."""
 
     name: str
-    shape: Any = None
-    datatype: Any = None
+    shape: Raw = Raw()
+    datatype: Raw = Raw()
     data: Raw = Raw()
     parameters: InputParameters | None = None
 
@@ -57,7 +57,8 @@ class Request(Struct):
     parameters: Parameters | None = None
 
 
-REQUEST = msgspec.json.Decoder(Request)
+REQUEST, SHAPE = msgspec.json.Decoder(Request), msgspec.json.Decoder(tuple[int, ...])
+LONGEST_SHAPE = 500  # bytes
 
 
 def metadata(model: Model) -> dict[str, Any]:
@@ -76,7 +77,7 @@ def read(model: Model, headers: Headers, body: bytes) -> Job:
         if not (length.isdigit() and len(length) < 20 and int(length) <= at):
             raise InputError(f"Inference-Header-Content-Length must be a number up to the body's {at} bytes.")
         at = int(length)
-    request: Request = decode(REQUEST, body[:at])
+    request: Request = decode(REQUEST, body[:at], model.card)
     shapes = {}
     for tensor in request.inputs:
         if tensor.name in shapes:
@@ -87,9 +88,9 @@ def read(model: Model, headers: Headers, body: bytes) -> Job:
         port = model.signature.ports[tensor.name]
         size = tensor.parameters.binary_data_size if tensor.parameters else None
         if size is None:
-            inputs[port.name] = from_json(tensor, port).reshape(tensor.shape)
+            inputs[port.name] = from_json(tensor, port, shapes[port.name])
         else:
-            inputs[port.name] = from_bytes(tensor, port, size, memoryview(body)[at:]).reshape(tensor.shape)
+            inputs[port.name] = from_bytes(tensor, port, shapes[port.name], size, memoryview(body)[at:])
             at += size
     if at != len(body):
         raise InputError(f"the body has {len(body) - at:,} bytes that no input's binary_data_size claims.")
@@ -97,37 +98,40 @@ def read(model: Model, headers: Headers, body: bytes) -> Job:
     return Job(inputs, rows, lambda outputs: reply(model, request, wanted, outputs))
 
 
-def shape_of(tensor: Input, port: Port) -> tuple[int, ...]:
-    if tensor.datatype != DATATYPES[port.dtype]:
-        given = str(tensor.datatype)[:20] if isinstance(tensor.datatype, str) else "missing"
-        raise InputError(f"the datatype of {port.name} is {given}, but must be {DATATYPES[port.dtype]}.")
-    shape = tensor.shape
-    if not (type(shape) is list and len(shape) <= MAX_DEPTH and set(map(type, shape)) <= {int}):
-        raise InputError(f"the shape of {port.name} must be a list of whole numbers, for {port.form}.")
-    return tuple(shape)
+def shape_of(tensor: Input, port: Port) -> Shape:
+    if (given := bytes(tensor.datatype)[:20].decode(errors="replace").strip('"')) != DATATYPES[port.dtype]:
+        raise InputError(
+            f"the datatype of {port.name} is {given or 'missing'}, but must be {DATATYPES[port.dtype]}."
+        )
+    try:
+        return SHAPE.decode(memoryview(tensor.shape)[:LONGEST_SHAPE])
+    except ValueError:
+        raise InputError(
+            f"the shape of {port.name} must be a list of whole numbers, for {port.form}."
+        ) from None
 
 
-def from_json(tensor: Input, port: Port) -> np.ndarray:
+def from_json(tensor: Input, port: Port, shape: Shape) -> np.ndarray:
     if not len(tensor.data):
         raise InputError(f"{port.name} has neither data nor a binary_data_size.")
     values = JsonArray(port.name, tensor.data)
-    if values.shape != (math.prod(tensor.shape),) and values.shape != tuple(tensor.shape):
+    if values.shape not in ((math.prod(shape),), shape):
         raise InputError(
-            f"the data of {port.name} has shape {list(values.shape)}, which does not fill {tensor.shape}."
+            f"the data of {port.name} has shape {list(values.shape)}, which does not fill {list(shape)}."
         )
-    return values.read(port)
+    return values.read(port).reshape(shape)
 
 
-def from_bytes(tensor: Input, port: Port, size: int, rest: memoryview) -> np.ndarray:
+def from_bytes(tensor: Input, port: Port, shape: Shape, size: int, rest: memoryview) -> np.ndarray:
     stored = np.dtype("u1" if port.dtype == "bool" else port.dtype).newbyteorder("<")
     if len(tensor.data):
         raise InputError(f"{port.name} has both data and a binary_data_size.")
-    if size != (needed := math.prod(tensor.shape) * stored.itemsize) or size > len(rest):
+    if size != (needed := math.prod(shape) * stored.itemsize) or size > len(rest):
         raise InputError(
             f"{port.name} needs {needed:,} bytes, but its binary_data_size is {size:,}, and the body has "
             f"{len(rest):,} left."
         )
-    return cast(np.frombuffer(rest[:size], stored), port)
+    return cast(np.frombuffer(rest[:size], stored), port).reshape(shape)
 
 
 def wanted_outputs(model: Model, request: Request) -> dict[str, bool]:

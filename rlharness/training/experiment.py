@@ -15,6 +15,7 @@ from rlharness.core.registry import OWN
 from rlharness.core.streams import preserved_globals
 from rlharness.export import checksums
 from rlharness.export.describe import origin_of
+from rlharness.export.reference import reference_of
 from rlharness.runs import checkpoints, state
 from rlharness.runs.comparison import differing_parts
 from rlharness.runs.folder import RunFolder
@@ -90,6 +91,7 @@ class Experiment:
         outcome = export_agent(self.evaluator.algorithm, evaluation.sample, exports, origin, folder)
         for stale in exports.targets(folder, "policy").keys() - outcome.files:  # from an earlier try
             stale.unlink(missing_ok=True)
+            reference_of(stale).unlink(missing_ok=True)
         checksums.add(folder, outcome.files + outcome.references)
         return evaluation.score, outcome.checks
 

@@ -47,6 +47,10 @@ def export_run(
 ) -> Outcome:
     """In the run's own folder, a file's name says how it departs from the one that the run wrote."""
     folder = RunFolder.open(path)
+    if out and folder.export.resolve() in (out.resolve(), out.resolve().parent):
+        raise InputError(
+            f"{out} would replace the run's own files. Leave it out, and they get names of their own."
+        )
     config, result = stored_config(folder, registry), record.read_result(folder)
     before = parse_exports({}, registry).to_plain() | config.export.to_plain()
     before["formats"] = before["formats"] or ["onnx"]

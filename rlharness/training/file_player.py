@@ -1,5 +1,7 @@
 """A model file in the place of an agent, driven as its consumer would drive it."""
 
+import json
+
 import numpy as np
 import torch
 from torch import nn
@@ -21,8 +23,11 @@ class FilePlayer(nn.Module):
         super().__init__()
         self.card, self.call, self.task, self.signature = card, call, task, Signature(card)
         self.inspector, self.actions = Inspector(), Layout(task.action_space, "the file's action")
+        present = [json.loads(wrapper)["name"] for wrapper in task.wrappers]
+        if lost := [str(it.get("name")) for it in card.wrappers if it.get("name") not in present]:
+            raise InputError(f"the file was trained with {', '.join(lost)}. Add that to env.wrappers.")
         self.generator = np.random.default_rng(streams.seed("noise"))
-        self.state: Arrays = {it.name: it.blank(task.num_envs) for it in card.inputs if is_state(it.name)}
+        self.state: Arrays = {it.name: it.zeros(task.num_envs) for it in card.inputs if is_state(it.name)}
 
     def noise(self, shape: tuple[int, int], generator: torch.Generator, habits: Habits) -> Batch:
         return {}
@@ -46,7 +51,8 @@ class FilePlayer(nn.Module):
                 arrays := self.actions.arrays(action_of(self.card, outputs), (rows,))
             )
         except (InputError, RunError) as error:
-            raise InputError(f"the file does not fit {self.task.name}: {error}") from error
+            hint = " It must return actions, not scores or logits." * isinstance(error, RunError)
+            raise InputError(f"the file does not fit {self.task.name}: {error}{hint}") from error
         self.state = carried(outputs)
         return {"env_action": self.actions.tensors(arrays)}
 

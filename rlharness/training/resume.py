@@ -51,7 +51,9 @@ def resume_run(
         if total < min(step, before.run.total_steps):
             raise InputError(f"total_steps={total} is less than the {step} steps that {path} has taken.")
         models = config.export.targets(folder.export, "policy")
-        has_models = all(map(Path.exists, models)) and not checksums.problems(folder.export, "policy.*")
+        has_models = all(map(Path.exists, models)) and not checksums.problems(
+            folder.export, models, others=False
+        )
         if has_models and result.get("status") == "finished" and result.get("steps") == step >= total:
             log.info("%s has already finished. To extend it, raise total_steps.", path)
             return Run(path.absolute(), result)
@@ -127,6 +129,7 @@ def set_models_aside(folder: RunFolder, step: int) -> None:
     """Training on may give a worse policy, and `export` must not hold one from another step."""
     if folder.export.exists() and not (older := folder.path / f"export-step-{step}").exists():
         folder.export.rename(older)
+        log.info("The model files of step %s are now in %s.", f"{step:,}", older)
 
 
 def rewind(folder: RunFolder, iteration: int, grid: int, damaged: list[Path]) -> None:

@@ -13,6 +13,7 @@ from rlharness.core.card import WITHHELD, Card
 from rlharness.core.errors import InputError
 from rlharness.core.registry import OWN, Registry
 from rlharness.core.streams import preserved_globals
+from rlharness.export import checksums
 from rlharness.runs import checkpoints, record
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.task import read_task
@@ -48,7 +49,7 @@ def score_file(
     path: Path, registry: Registry, episodes: int | None, overrides: Sequence[str]
 ) -> dict[str, Any]:
     card = read_card(path)
-    if card.algo and not card.action:
+    if card.is_of_an_agent and not card.action:
         raise InputError(f"{path} returns {card.outputs[0].name}, not actions.")
     config = config_for(path, card, registry, overrides).with_episodes(episodes)
     (choice,) = parse_exports({"formats": [format_of(path.suffix, registry) or "onnx"]}, registry).exporters
@@ -60,12 +61,13 @@ def score_file(
 
 
 def config_for(path: Path, card: Card, registry: Registry, overrides: Sequence[str]) -> Config:
-    """The environment that the overrides name, or that of the run around the file, or that of its card."""
+    """The environment that the overrides name, or that of the run that lists the file, or its card's."""
     keys = [split(override)[1] for override in overrides]
     if unfit := [key for key in keys if key.partition(".")[0] not in SECTIONS]:
         raise InputError(f"{unfit[0]} has no effect on a model file. Only {', '.join(SECTIONS)} do.")
     known: dict[str, Any] = {"seed": card.seed or 0, "env": card.env_config}
-    if (run := RunFolder(path.parent.parent)).manifest.exists() and card.fingerprint:
+    run, digest = RunFolder(path.parent.parent), checksums.read(path.parent).get(path.name)
+    if run.manifest.exists() and digest == checksums.digest(path):
         known |= {key: it for key, it in record.read_config(run).items() if key in SECTIONS}
     if OWN in registry.names("env") and known["env"].get("name") != OWN:
         overrides, keys = [f"env={OWN}", *overrides], ["env"]

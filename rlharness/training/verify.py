@@ -43,9 +43,11 @@ def verify_run(
     whole = goal["iteration"] == theirs.last()["iteration"]
     is_concluded = whole and bool(result.get("eval"))
     damaged = damaged_checkpoints(folder)
-    problems = [*damaged.values(), *checksums.problems(folder.export)]
+    config = stored_config(folder, registry)
+    models = config.export.targets(folder.export, "policy")
+    problems = [*damaged.values(), *checksums.problems(folder.export, models)]
 
-    with Experiment.of(stored_config(folder, registry), folder) as experiment:
+    with Experiment.of(config, folder) as experiment:
         log.info("Verifying %s", experiment.title)
         changes, trainer = setup_differences(manifest, experiment.setup()), experiment.trainer
         ours, unconfirmed = Trace(), set(folder.saved()) - damaged.keys()

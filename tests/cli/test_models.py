@@ -57,6 +57,7 @@ def test_other_options_give_other_files_and_the_run_still_verifies(cli, run):
     ]
     assert read_card(run / "export/policy-batch_size-1-stochastic.onnx").inputs[0].shape == (1, 3)
     assert (run / "export/policy.onnx").read_bytes() == before
+    (run / "export/critic.onnx").rename("mine.onnx")
     assert rlharness.verify(run)["same"]
     early = [rlharness.evaluate(run, checkpoint=64), rlharness.evaluate(run / "export/policy-step-64.onnx")]
     assert early[1] == pytest.approx(early[0], rel=1e-4)
@@ -66,7 +67,7 @@ def test_other_options_give_other_files_and_the_run_still_verifies(cli, run):
 def test_out_leaves_the_run_alone_and_a_killed_run_gets_no_final_name(cli, trained, run):
     before = contents(run)
     assert cli("export", run, "--checkpoint", "best", "--out", "robot/walk.pt")[0] == 0
-    assert sorted(it.name for it in Path("robot").iterdir()) == ["walk.pt", "walk.reference.json"]
+    assert sorted(it.name for it in Path("robot").iterdir()) == ["walk.pt", "walk.pt.reference.json"]
     assert contents(run) == before
     assert read_card(Path("robot/walk.pt")).step == trained.result["best"]["step"]
     copy = crashed(trained, "copy", step := RunFolder(run).saved()[0])
@@ -94,6 +95,15 @@ def test_a_file_scores_as_its_run_wherever_it_is(cli, trained, run):
     assert cli("eval", "alone.onnx", "env=Pendulum-v1")[0] == 0
     status, _, error = cli("eval", "alone.onnx", "env=cartpole")
     assert (status, "obs has shape [20, 4], but must be float32 [batch, 3]" in error) == (2, True)
+
+
+def test_a_file_in_another_runs_folder_keeps_its_own_environment_and_wrappers(cli, run):
+    (file,) = rlharness.build("env=CartPole-v1", "env.wrappers=[TimeAwareObservation]").agent.export(
+        run / "export/a.onnx"
+    )
+    assert cli("eval", file)[0] == 0
+    status, _, error = cli("eval", file, "env=CartPole-v1")
+    assert (status, "trained with TimeAwareObservation" in error) == (2, True)
 
 
 def test_text_in_the_options_of_an_environment_stays_out_of_the_file(cli):
@@ -146,6 +156,7 @@ def test_torchscript_refuses_swapped_axes_and_floats_for_bytes():
         ("export run --checkpoint 5", "has no checkpoint 5"),
         ("export run --part value", "PPO has no part value"),
         ("export run --out model.pth", "must end in .onnx or .pt or .pt2"),
+        ("export run --stochastic --out run/export", "would replace the run's own files"),
         ("export run seed=1", "export.seed is not an option"),
         ("export.opsett=15", "Did you mean export.opset"),
         ("inspect nothing.onnx", "nothing.onnx does not exist"),

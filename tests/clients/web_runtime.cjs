@@ -7,7 +7,7 @@ const arrays = { float32: Float32Array, int64: BigInt64Array, uint8: Uint8Array,
 async function answers(file) {
   const session = await ort.InferenceSession.create(fs.readFileSync(file));
   const results = [];
-  for (const { inputs } of JSON.parse(fs.readFileSync(file.replace(/onnx$/, "reference.json"))).cases) {
+  for (const { inputs } of JSON.parse(fs.readFileSync(`${file}.reference.json`)).cases) {
     const feeds = inputs.map(({ name, dtype, shape, data }) => {
       const values = arrays[dtype].from(data, dtype === "int64" ? BigInt : Number);
       return [name, new ort.Tensor(dtype, values, shape)];

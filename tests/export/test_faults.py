@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 from torch import nn
 
 import rlharness
+from gym_toys import Toy
 from rlharness import RunError
 from rlharness.blocks import Normalizer
 from rlharness.blocks.box import BoxHead
@@ -74,6 +77,18 @@ def test_a_missing_clip_of_the_action_that_real_observations_never_reach():
     exporter = broken(BoxHead, "to_env", lambda self, x: self.centre + self.scale * x)
     words = refusal(lambda out, **own: rlharness.export_run(run, out, **own), exporter)
     assert "far outside the trained range" in words
+
+
+def test_a_wrong_sign_in_a_narrow_action_beside_a_wide_one():
+    class Gripper(Toy):
+        def __init__(self):
+            super().__init__()
+            self.action_space = spaces.Box(np.float32([-0.004, 0]), np.float32([0.004, 2000]))
+
+    usual, agent = BoxHead.to_env, rlharness.build(env=Gripper).agent
+    assert agent.export("right.onnx")
+    flipped = broken(BoxHead, "to_env", lambda self, x: usual(self, x) * torch.tensor([-1, 1]))
+    assert "actions holds" in refusal(agent.export, flipped)
 
 
 def test_a_fixed_batch_size(pendulum):

@@ -61,6 +61,45 @@ def test_an_image_of_any_size_and_a_batch_that_is_not_first():
     ]
 
 
+class Calling(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.layer = function, nn.Linear(4, 2)
+        self.register_buffer("waves", torch.randn(4, 4, generator=torch.Generator().manual_seed(0)))
+
+    def forward(self, x):
+        self.last = self.function(self, x)
+        return self.last
+
+
+def test_a_module_that_keeps_its_last_result_or_has_weights_in_a_buffer():
+    module = Calling(lambda self, x: self.layer((x @ self.waves).sin()))
+    module(torch.ones(1, 4))
+    assert len(rlharness.export_module(module, "out", VECTOR, "pose")) == 2
+
+
+def test_a_stock_transformer_layer():
+    layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    assert len(rlharness.export_module(layer, "out", {"x": ((None, 5, 8), torch.float32)})) == 2
+    assert torch.backends.mha.get_fastpath_enabled()
+
+
+def test_a_module_that_samples_is_refused():
+    module = Calling(lambda self, x: torch.distributions.Categorical(logits=0.01 * self.layer(x)).sample())
+    with pytest.raises(InputError, match="Does it sample"):
+        rlharness.export_module(module, "out", VECTOR)
+
+
+def test_two_free_axes_are_tried_at_different_sizes():
+    image = {"x": ((None, None, None), torch.float32)}
+    (file,) = rlharness.export_module(Calling(lambda self, x: -x), "a.onnx", image)
+    assert read_card(file).outputs[0].shape == ("batch", "axis1", "axis2")
+    with pytest.raises(rlharness.RunError):
+        rlharness.export_module(
+            Calling(lambda self, x: -x if x.shape[1] > x.shape[2] else x + 1), "b.onnx", image
+        )
+
+
 @pytest.mark.parametrize(
     ("inputs", "options", "words"),
     [

@@ -21,7 +21,7 @@ def test_a_stochastic_file_samples_at_its_probabilities_and_zero_noise_is_greedy
     np.testing.assert_allclose(shares, agent.probabilities(obs[0], mask[0])["tool"], atol=0.03)
     assert shares[0] == 0
     np.testing.assert_allclose(action["aim"].std(0), agent.sample(obs, mask)["aim"].std(0), atol=0.03)
-    zeros = {port.name: port.blank(1) for port in policy.card.inputs if port.noise}
+    zeros = {port.name: port.zeros(1) for port in policy.card.inputs if port.noise}
     np.testing.assert_allclose(
         policy.predict(obs[0], mask[0], **zeros)["aim"], agent.predict(obs[0], mask[0])["aim"], 1e-5
     )

@@ -32,10 +32,9 @@ sys.modules["rlharness"] = None
 import torch
 
 for file in sys.argv[1:]:
-    stem, _, suffix = file.rpartition(".")
-    model = torch.jit.load(file) if suffix == "pt" else torch.export.load(file).module()
+    model = torch.jit.load(file) if file.endswith(".pt") else torch.export.load(file).module()
     answers = []
-    for case in json.load(open(stem + ".reference.json"))["cases"]:
+    for case in json.load(open(file + ".reference.json"))["cases"]:
         given = [torch.tensor(it["data"], dtype=getattr(torch, it["dtype"])) for it in case["inputs"]]
         got = model(*(flat.view(it["shape"]) for flat, it in zip(given, case["inputs"])))
         answers.append({it["name"]: one.flatten().tolist() for it, one in zip(case["outputs"], got)})
@@ -57,13 +56,13 @@ def files(tmp_path_factory):
 def expect_the_references(line, files, **environment):
     printed = subprocess.check_output([*line, *files], text=True, env=os.environ | environment)
     for file, answers in zip(files, printed.splitlines(), strict=True):
-        reference = json.loads(file.with_suffix(".reference.json").read_text())
+        reference = json.loads(file.with_name(f"{file.name}.reference.json").read_text())
         assert len(reference["cases"]) == 3
         for case, answer in zip(reference["cases"], json.loads(answers), strict=True):
             for output in case["outputs"]:
-                np.testing.assert_allclose(
-                    answer[output["name"]], output["data"], atol=reference["tolerance"]
-                )
+                assert (
+                    np.abs(np.subtract(answer[output["name"]], output["data"])) <= output["tolerance"]
+                ).all()
 
 
 def test_onnxruntime_web_and_torch_alone(files):

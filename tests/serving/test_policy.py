@@ -4,8 +4,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+import torch
+from gymnasium import spaces
 
 import rlharness
+from gym_toys import Toy
 from rlharness.serving import InputError, Policy
 from served import foreign
 from support import TOY, parts_of
@@ -27,11 +30,42 @@ def test_rows_of_a_batch_start_again_at_different_times_with_their_own_info():
     np.testing.assert_allclose(policy.predict(obs), agent.predict(obs), atol=1e-6)
 
 
+def test_a_list_of_tuples_is_a_batch():
+    agent = parts_of("env=Blackjack-v1").agent.eval()
+    policy, rows = Policy(*agent.export("policy.onnx")), [(14, 2, 0), (20, 9, 1), (5, 1, 0)]
+    policy.predict(rows)
+    np.testing.assert_allclose(policy.outputs["probs"], agent.probabilities(rows), atol=1e-6)
+    with pytest.raises(InputError, match="with the parts 0, 1, 2"):
+        policy.predict((14, 2, 0, 1))
+
+
+def test_a_saved_state_goes_on_in_a_new_policy(folder, agents):
+    first, second = (Policy(folder / "recurrent.onnx") for _ in range(2))
+    first.predict([1, 2, 3])
+    state = {name: first.outputs[f"next_state.{name}"] for name in ("hidden", "cell")}
+    assert second.predict([3, 2, 1], state=state) == first.predict([3, 2, 1])
+
+
+def test_a_network_that_has_no_answer_outside_its_space():
+    class Positive(Toy):
+        def __init__(self):
+            super().__init__()
+            self.observation_space = spaces.Box(1, 5, (2,))
+
+    class Logarithm(torch.nn.Module):
+        def forward(self, x):
+            return (x - 0.9).log()
+
+    agent = rlharness.build("agent.normalize_obs=false", env=Positive, agent=Logarithm).agent
+    assert Policy(*agent.export("policy.onnx")).predict([2, 4]) == agent.predict([2, 4])
+
+
 def test_files_from_elsewhere():
     unbatched = foreign("a.onnx", "g (double[2] x) => (double[2] y) { y = Neg(x) }")
     assert Policy(unbatched).predict([1, 2]).tolist() == [-1, -2]
     two = foreign("b.onnx", "g (float[1, 2] obs, float[1, 1, 2] h) => (float[1, 1, 2] y) { y = Add(obs, h) }")
     assert Policy(two).predict([1, 2], h=[[[1, 1]]]).tolist() == [[2, 3]]
+    assert Policy(two).predict({"obs": [1, 2], "h": [[[1, 1]]]}).tolist() == [[2, 3]]
     with pytest.raises(InputError, match="h is missing"):
         Policy(two).predict([1, 2])
     table = foreign("c.onnx", "g (int64[n] x) => (int64[n] y) <int64[2] t = {7, 8}> { y = Gather(t, x) }")

@@ -86,6 +86,9 @@ def test_a_file_from_elsewhere_and_a_body_as_windows_saves_it(server):
             *infer(shape=[10**15, 4]),
             "obs has 1,000,000,000,000,000 rows, but a request may have at most 2,000",
         ),
+        (*infer(shape=[10**600, 4]), "the shape of obs"),
+        ("/act/plain", dict.fromkeys(map(str, range(2000)), 0), "more than 1,024 keys"),
+        ("/act/plain", {"obs": [0] * 3}, "obs has shape [3], but"),
         (*infer(shape=[2, 4]), "the data of obs has shape [4]"),
         (*infer(data=[[0, 0], [0, 0]]), "the data of obs has shape [2, 2]"),
         (*infer(datatype="FP64"), "the datatype of obs is FP64, but must be FP32"),
@@ -199,6 +202,14 @@ def test_a_large_body_is_refused_before_it_is_sent_or_as_soon_as_it_shows(server
     assert server.ask("/act/plain", iter([b" " * 2**16] * 17))[0] == 413
     assert server.ask("/act/plain", iter([b" " * 2**16] * 15 + [b'{"obs": [0, 0, 0, 0]}']))[0] == 200
     assert server.ask("/act/plain", b"x", content_encoding="gzip")[0] == 415
+
+
+def test_the_same_request_serves_with_and_without_memory_or_masks(server):
+    assert (
+        server.ask("/act/plain", {"obs": [0] * 4, "state": None, "action_mask": None, "is_first": True})[0]
+        == 200
+    )
+    assert len(server.ask("/act/recurrent", {"obs": [[0] * 3] * 2, "is_first": True})[1]["action"]) == 2
 
 
 def test_a_page_cannot_reach_it_under_its_own_name(server):

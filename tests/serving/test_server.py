@@ -1,5 +1,6 @@
 """Starting, stopping and guarding a server."""
 
+import asyncio
 import shutil
 import signal
 import socket
@@ -11,7 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from torch import nn
 
+import rlharness
+from rlharness.serving import app
+from rlharness.serving.settings import Settings
 from served import argmax, foreign, serving
 from support import command
 
@@ -89,6 +94,25 @@ def test_a_long_request_holds_up_neither_health_checks_nor_other_clients():
         for _ in range(20):
             assert (server.ask("/v2/health/ready")[0], server.ask("/act/argmax", BODY)[0]) == (200, 200)
         server.process.kill()
+
+
+def test_the_outputs_of_any_module_keep_their_names_under_a_name_of_choice():
+    rlharness.export_module(
+        nn.AdaptiveMaxPool1d(1, return_indices=True),
+        "a.onnx",
+        {"x": ((None, 1, 3), "f")},
+        ["value", "action"],
+    )
+    with serving("my model=a.onnx") as server:
+        assert server.ask("/act/my%20model", {"obs": [[1, 3, 2]]})[1] == {"value": [[3]], "action": [[1]]}
+
+
+def test_a_body_that_never_comes_gets_a_408(monkeypatch):
+    monkeypatch.setattr(app, "BODY_SECONDS", 0.01)
+    settings, sent = Settings((("", Path(argmax())),)), asyncio.Queue()
+    scope = {"path": "/act", "method": "POST", "headers": []}
+    asyncio.run(app.App(settings, app.load_models(settings))(scope, asyncio.Event().wait, sent.put))
+    assert sent.get_nowait()["status"] == 408
 
 
 def test_a_token_guards_all_but_the_health_checks():
