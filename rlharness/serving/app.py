@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from rlharness.serving.model import Model
 from rlharness.serving.settings import Settings
 
 Message = dict[str, Any]
+Result = TypeVar("Result")
 Receive = Callable[[], Awaitable[Message]]
 
 # Handing work to a thread costs as much as a small request, so it is done only beyond these.
@@ -82,6 +83,7 @@ class App:
             reply = Reply(as_json({"error": str(error)}).body, JSON + error.headers, error.status)
         if route:
             self.metrics.count(route.model.name, reply.status, rows, time.perf_counter() - started)
+        await asyncio.sleep(0)  # as before a stage
         head = [*reply.headers, (b"content-length", b"%d" % len(reply.body))]
         await send({"type": "http.response.start", "status": reply.status, "headers": head})
         await send({"type": "http.response.body", "body": reply.body})
@@ -89,13 +91,17 @@ class App:
     async def infer(self, route: Route, headers: Headers, body: bytes) -> tuple[int, Reply]:
         model, read = route
         is_small = len(body) <= QUICK_BYTES
-        job = read(model, headers, body) if is_small else await self.aside(read, model, headers, body)
-        if is_small and job.rows * model.row_seconds <= QUICK_SECONDS:
-            return job.rows, job.reply(model.run(job.inputs))
-        return job.rows, await self.aside(lambda: job.reply(model.run(job.inputs)))
+        job = await self.stage(is_small, read, model, headers, body)
+        is_quick = is_small and job.rows * model.row_seconds <= QUICK_SECONDS
+        outputs = await self.stage(is_quick, model.run, job.inputs)
+        return job.rows, await self.stage(is_quick, job.reply, outputs)
 
-    def aside(self, function: Callable[..., Any], *arguments: Any) -> Awaitable[Any]:
-        return asyncio.get_running_loop().run_in_executor(self.threads, function, *arguments)
+    async def stage(self, is_quick: bool, function: Callable[..., Result], *arguments: Any) -> Result:
+        if not is_quick:
+            return await asyncio.get_running_loop().run_in_executor(self.threads, function, *arguments)
+        # Requests that came together then go through each stage together, while its code is still cached.
+        await asyncio.sleep(0)
+        return function(*arguments)
 
     async def body(self, headers: Headers, receive: Receive) -> bytes:
         if headers.get(b"content-encoding", b"identity") != b"identity":
