@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import psutil
@@ -68,9 +68,9 @@ def server(library: str, file: Path) -> Iterator[tuple[str, psutil.Process]]:
             process.terminate()
 
 
-def load(url: str, body: Any, seconds: int, connections: int = 16) -> Load:
+def load(url: str, body: str, seconds: int, connections: int = 16) -> Load:
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "body").write_text(json.dumps(body))
+        Path(folder, "body").write_text(body)
         (script := Path(folder, "load.lua")).write_text(SCRIPT % json.dumps(f"{folder}/body"))
         line = on_core(
             -1, "wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout=30", "-s", script, url
@@ -78,12 +78,16 @@ def load(url: str, body: Any, seconds: int, connections: int = 16) -> Load:
         return Load(*map(float, subprocess.check_output(line).split()[-4:]))
 
 
-def request(rows: int, width: int = 4) -> dict[str, Any]:
-    data = np.random.default_rng(0).normal(size=rows * width).astype("f").tolist()
-    return {"inputs": [{"name": "obs", "shape": [rows, width], "datatype": "FP32", "data": data}]}
+def numbers(count: int) -> list[float]:
+    return np.random.default_rng(0).normal(size=count).astype("f").tolist()
 
 
-def throughput(file: Path, label: str, path: str, body: Any) -> list[str]:
+def request(rows: int, width: int = 4) -> str:
+    tensor = {"name": "obs", "shape": [rows, width], "datatype": "FP32", "data": numbers(rows * width)}
+    return json.dumps({"inputs": [tensor]})
+
+
+def throughput(file: Path, label: str, path: str, body: str) -> list[str]:
     def measured(library: str) -> Load:
         with server(library, file) as (url, _):
             load(url + path, body, 1)
@@ -106,7 +110,7 @@ def health_under_load(library: str, file: Path) -> list[str]:
             waits.append(1e3 * health_seconds(url))
             time.sleep(0.01)
     done = heavy.result()
-    return [library, f"{done.requests - done.errors:.0f}", f"{median(waits):.1f}", f"{max(waits):.0f}"]
+    return [library, f"{done.requests - done.errors:.0f}", f"{max(waits):.0f}"]
 
 
 def endurance(file: Path) -> list[str]:
@@ -116,7 +120,7 @@ def endurance(file: Path) -> list[str]:
             loads.append(load(url + INFER, request(1), 5))
             memory.append(process.memory_info().rss / 2**20)
     totals = [f"{sum(getattr(it, key) for it in loads):,.0f}" for key in ("requests", "errors")]
-    return [*totals, f"{memory[0]:.1f}", f"{max(memory):.1f}"]
+    return [*totals, *(f"{memory[at]:.1f}" for at in (0, len(memory) // 2, -1))]
 
 
 if __name__ == "__main__":
@@ -124,10 +128,10 @@ if __name__ == "__main__":
         (small,) = rlharness.build("env=cartpole").agent.export(f"{models}/policy.onnx")
         (wide,) = rlharness.build("env=Humanoid-v5").agent.export(f"{models}/wide/policy.onnx")
         cases = [(f"v2, {rows:,} × 4", INFER, request(rows)) for rows in (1, 40, 400, 4000)]
-        cases.append(("`/act`, one observation", "/act", {"obs": request(1)["inputs"][0]["data"]}))
+        cases.append(("`/act`, one observation", "/act", json.dumps({"obs": numbers(4)})))
         table(
             ["Requests a second", "rlharness", "FastAPI", "Ratio"], (throughput(small, *it) for it in cases)
         )
         rows = (health_under_load(library, wide) for library in ("rlharness", "fastapi"))
-        table(["Server", "Large requests", "Health check, median ms", "Longest"], rows)
-        table(["Requests", "Errors", "MB after 5 s", "Most MB"], [endurance(small)])
+        table(["Server", "Large requests", "Longest health check, ms"], rows)
+        table(["Requests", "Errors", "MB after 5 s", "Halfway", "At the end"], [endurance(small)])
