@@ -8,7 +8,7 @@ agent:
 algo:
   lr: 0.003
   lr_final_share: 0.05
-  gamma: 0.98
+  n_step: 3
   learning_starts: 8000
   tau: 0.01
   rollout_steps: 32
