@@ -1,17 +1,20 @@
 """Scores and times of the presets beside Stable-Baselines3: `python -m benchmarks.results [TASK ...]`.
 
 It trains the runs that results.jsonl lacks, so it can be stopped and started again, or run twice at once.
+A seed's score is that of its first run. Times are from this CPU alone, and seeds are run again to get them.
 """
 
 import argparse
 import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import filelock
 import numpy as np
+import torch
 
 from benchmarks.learning import blind_cartpole, score_in_gymnasium
 from benchmarks.measure import OURS, PEER_PYTHON, run, table
@@ -20,6 +23,7 @@ from benchmarks.tasks import TASKS, Task
 RECORD = Path(__file__).with_suffix(".jsonl")
 LIBRARIES = ("rlharness", "sb3")
 ONE_THREAD = ("env", "OMP_NUM_THREADS=1", "MKL_NUM_THREADS=1")
+CPU = torch.cpu.get_capabilities()["cpu_name"]
 
 Line = dict[str, Any]
 
@@ -48,15 +52,35 @@ def recorded(task: Task, library: str) -> list[Line]:
     return [line for line in lines if (line["task"], line["library"]) == (task.name, library)]
 
 
+def scored(lines: list[Line]) -> list[Line]:
+    return list({line["seed"]: line for line in reversed(lines)}.values())[::-1]
+
+
+def seconds(lines: list[Line], cold: bool = False) -> float | None:
+    """The median, over the runs that had a core of this CPU to themselves."""
+    alone = [it for it in lines if it["cpu"] == CPU and it["cpu_seconds"] > 0.9 * it["seconds"]]
+    times = [it["seconds"] for it in alone if it.get("cold", False) == cold]
+    return median(times) if times else None
+
+
+def seeds_to_train(task: Task, library: str) -> Iterator[int]:
+    yield from sorted(set(range(task.seeds)) - {line["seed"] for line in recorded(task, library)})
+    for seed in (0, 1):
+        lines = recorded(task, library)
+        if not seconds(lines) or (library == "rlharness" and not seconds(lines, cold=True)):
+            yield seed
+
+
 def train_what_is_missing(task: Task, library: str, caches: Path) -> None:
     lock = filelock.FileLock(Path(tempfile.gettempdir(), f"rlharness-{task.name}-{library}.lock"))
     try:
         with lock.acquire(timeout=0):
-            for seed in sorted(set(range(task.seeds)) - {line["seed"] for line in recorded(task, library)}):
+            for seed in seeds_to_train(task, library):
                 line = ours(task, seed, caches) if library == "rlharness" else theirs(task, seed)
                 line = {key: round(it, 2) if isinstance(it, float) else it for key, it in line.items()}
+                key = {"task": task.name, "library": library, "seed": seed, "cpu": CPU}
                 with RECORD.open("a") as file:
-                    print(json.dumps({"task": task.name, "library": library, "seed": seed} | line), file=file)
+                    print(json.dumps(key | line), file=file)
     except filelock.Timeout:
         pass  # the other process has this one
 
@@ -73,21 +97,16 @@ def interval(lines: list[Line], means: np.ndarray, seeds: int) -> str:
     return f"{mean:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f}{short})"
 
 
-def seconds(lines: list[Line], cold: bool = False) -> float | None:
-    """The median, over the runs that had a core to themselves."""
-    alone = [it for it in lines if it["cpu_seconds"] > 0.9 * it["seconds"] and it.get("cold", False) == cold]
-    return median(it["seconds"] for it in alone) if alone else None
-
-
 def row(task: Task) -> list[str]:
-    sides, generator = [recorded(task, library) for library in LIBRARIES], np.random.default_rng(0)
+    runs, generator = [recorded(task, library) for library in LIBRARIES], np.random.default_rng(0)
+    sides = [scored(lines) for lines in runs]
     means = [resampled_means(lines, generator) if lines else None for lines in sides]
     scores = [interval(*side, task.seeds) if side[0] else "" for side in zip(sides, means, strict=True)]
     verdict = "too few seeds"
     if all(len(lines) == task.seeds for lines in sides):
         low, high = np.quantile(means[0] - means[1], [0.025, 0.975])
         verdict = "ahead" if low > 0 else "**behind**" if high < 0 else "level"
-    times = [seconds(sides[0]), seconds(sides[0], cold=True), seconds(sides[1])]
+    times = [seconds(runs[0]), seconds(runs[0], cold=True), seconds(runs[1])]
     share = f"{times[0] / times[2]:.2f}" if times[0] and times[2] else ""
     shown = [f"{it:,.0f}" if it else "" for it in times]
     return [f"`{task.algo}`", f"`{task.env}`", f"{task.steps:,}", *scores, verdict, *shown, share]
