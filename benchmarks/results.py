@@ -1,7 +1,7 @@
 """Scores and times of the presets beside Stable-Baselines3: `python -m benchmarks.results [TASK ...]`.
 
 It trains the runs that results.jsonl lacks, so it can be stopped and started again, or run twice at once.
-A seed's score is that of its first run. Times are from this CPU alone, and seeds are run again to get them.
+A seed's score is that of its first run. A row's times are all from one CPU, for which a seed may run again.
 """
 
 import argparse
@@ -56,18 +56,27 @@ def scored(lines: list[Line]) -> list[Line]:
     return list({line["seed"]: line for line in reversed(lines)}.values())[::-1]
 
 
-def seconds(lines: list[Line], cold: bool = False) -> float | None:
-    """The median, over the runs that had a core of this CPU to themselves."""
-    alone = [it for it in lines if it["cpu"] == CPU and it["cpu_seconds"] > 0.9 * it["seconds"]]
-    times = [it["seconds"] for it in alone if it.get("cold", False) == cold]
-    return median(times) if times else None
+def times_on(task: Task, cpu: str) -> list[float | None]:
+    """Ours warm, ours cold, and SB3's: medians over the runs that had a core to themselves."""
+    medians = []
+    for library, cold in (("rlharness", False), ("rlharness", True), ("sb3", False)):
+        runs = [it for it in recorded(task, library) if (it["cpu"], it.get("cold", False)) == (cpu, cold)]
+        alone = [it["seconds"] for it in runs if it["cpu_seconds"] > 0.9 * it["seconds"]]
+        medians.append(median(alone) if alone else None)
+    return medians
+
+
+def timed_on(task: Task) -> str | None:
+    """The latest CPU that has all of a task's times."""
+    cpus = [line["cpu"] for line in reversed(recorded(task, "rlharness"))]
+    return next((cpu for cpu in cpus if all(times_on(task, cpu))), None)
 
 
 def seeds_to_train(task: Task, library: str) -> Iterator[int]:
     yield from sorted(set(range(task.seeds)) - {line["seed"] for line in recorded(task, library)})
     for seed in (0, 1):
-        lines = recorded(task, library)
-        if not seconds(lines) or (library == "rlharness" and not seconds(lines, cold=True)):
+        *our_times, their_time = times_on(task, CPU)
+        if not timed_on(task) and not (all(our_times) if library == "rlharness" else their_time):
             yield seed
 
 
@@ -98,18 +107,17 @@ def interval(lines: list[Line], means: np.ndarray, seeds: int) -> str:
 
 
 def row(task: Task) -> list[str]:
-    runs, generator = [recorded(task, library) for library in LIBRARIES], np.random.default_rng(0)
-    sides = [scored(lines) for lines in runs]
+    sides, generator = [scored(recorded(task, library)) for library in LIBRARIES], np.random.default_rng(0)
     means = [resampled_means(lines, generator) if lines else None for lines in sides]
     scores = [interval(*side, task.seeds) if side[0] else "" for side in zip(sides, means, strict=True)]
     verdict = "too few seeds"
     if all(len(lines) == task.seeds for lines in sides):
         low, high = np.quantile(means[0] - means[1], [0.025, 0.975])
         verdict = "ahead" if low > 0 else "**behind**" if high < 0 else "level"
-    times = [seconds(runs[0]), seconds(runs[0], cold=True), seconds(runs[1])]
+    times = times_on(task, cpu := timed_on(task) or CPU)
     share = f"{times[0] / times[2]:.2f}" if times[0] and times[2] else ""
     shown = [f"{it:,.0f}" if it else "" for it in times]
-    return [f"`{task.algo}`", f"`{task.env}`", f"{task.steps:,}", *scores, verdict, *shown, share]
+    return [f"`{task.algo}`", f"`{task.env}`", f"{task.steps:,}", *scores, verdict, *shown, share, cpu]
 
 
 if __name__ == "__main__":
@@ -123,4 +131,4 @@ if __name__ == "__main__":
             for library in options.train:
                 train_what_is_missing(task, library, Path(caches))
     heading = ["Algorithm", "Environment", "Steps", "rlharness", "SB3", "We are"]
-    table([*heading, "Seconds, warm", "Cold", "SB3", "Warm / SB3"], map(row, tasks))
+    table([*heading, "Seconds, warm", "Cold", "SB3", "Warm / SB3", "Timed on"], map(row, tasks))
