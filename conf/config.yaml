@@ -1,6 +1,6 @@
 # Each default, with its range and help, lives in a dataclass: `rlharness list` shows them all.
 defaults:
-  - defaults
+  - _defaults
   - algo: ppo
   - env: cartpole
   - agent: auto

@@ -1,20 +1,25 @@
 """The public names, which users import from `rlharness` itself."""
 
 from rlharness.algorithms.replay_options import ReplayConfig
+from rlharness.backends.cpu import CPU
+from rlharness.core import tree
 from rlharness.core.agent import Agent, AgentConfig
 from rlharness.core.algorithm import Algorithm, Episodes, Optimizer, Replay, Rollouts
-from rlharness.core.backend import Backend, BackendConfig
+from rlharness.core.backend import Backend, BackendConfig, Step
 from rlharness.core.buffer import Buffer, BufferConfig
+from rlharness.core.card import Call, Card
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.exporter import Exporter, ExporterConfig, Graph
 from rlharness.core.head import Head
-from rlharness.core.hooks import Choice, Plugin, hookimpl
+from rlharness.core.hooks import API_VERSION, Choice, Plugin, hookimpl
+from rlharness.core.logger import Logger, LoggerConfig, RunView
 from rlharness.core.options import changed, option, plugin_option
 from rlharness.core.part import Part
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
 from rlharness.environments.tensor import TensorEnvironment
+from rlharness.exporters.onnx import ONNX, ONNXConfig
 from rlharness.interactive.agent import LiveAgent
 from rlharness.interactive.calls import (
     build,
@@ -31,6 +36,9 @@ from rlharness.interactive.trajectories import pad
 from rlharness.training.run import Run
 
 __all__ = [
+    "API_VERSION",
+    "CPU",
+    "ONNX",
     "Agent",
     "AgentConfig",
     "Algorithm",
@@ -39,6 +47,8 @@ __all__ = [
     "Batch",
     "Buffer",
     "BufferConfig",
+    "Call",
+    "Card",
     "Choice",
     "Environment",
     "EnvironmentConfig",
@@ -49,6 +59,9 @@ __all__ = [
     "Head",
     "InputError",
     "LiveAgent",
+    "Logger",
+    "LoggerConfig",
+    "ONNXConfig",
     "Optimizer",
     "Part",
     "Parts",
@@ -58,6 +71,8 @@ __all__ = [
     "Rollouts",
     "Run",
     "RunError",
+    "RunView",
+    "Step",
     "Streams",
     "Task",
     "TensorEnvironment",
@@ -74,5 +89,6 @@ __all__ = [
     "plugin_option",
     "resume",
     "train",
+    "tree",
     "verify",
 ]

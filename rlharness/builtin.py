@@ -26,6 +26,7 @@ from rlharness.environments.mountaincar import MountainCar, MountainCarContinuou
 from rlharness.environments.pendulum import Pendulum, PendulumConfig
 from rlharness.exporters.onnx import ONNX, ONNXConfig
 from rlharness.exporters.torch_archives import ExportedProgram, TorchScript
+from rlharness.loggers.early_stop import EarlyStop, EarlyStopConfig
 
 
 @hookimpl
@@ -87,3 +88,8 @@ def rlharness_exporters() -> list[Plugin]:
         Plugin("torchscript", ExporterConfig, TorchScript),
         Plugin("pt2", ExporterConfig, ExportedProgram),
     ]
+
+
+@hookimpl
+def rlharness_loggers() -> list[Plugin]:
+    return [Plugin("early_stop", EarlyStopConfig, EarlyStop)]

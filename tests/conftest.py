@@ -15,7 +15,9 @@ torch.set_num_threads(1)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--full", action="store_true", help="run every cell of the contract test")
+    parser.addoption(
+        "--full", action="store_true", help="run every cell of the contract test, and every check"
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

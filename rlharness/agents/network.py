@@ -28,6 +28,9 @@ class NetworkConfig(AgentConfig):
     activation: Activation | None = option(
         None, help="tanh, relu, elu or silu. null: tanh, or relu with a replay buffer."
     )
+    layer_norm: bool | None = option(
+        None, help="Normalise each hidden layer. null: no, unless the algorithm asks for it."
+    )
     frames: int | None = option(
         None, at_least=1, at_most=1024, help="How many observations it sees at once. null: 1, or 4 for Atari."
     )
@@ -47,13 +50,16 @@ class Network(Agent):
         self.size = size + (self.memory.size if self.memory else 0)
         self.span = self.config.span if self.memory else 1  # frames are in the recorded state of each step
         # Small outputs make the first policy nearly uniform.
-        self.policy = mlp([self.size, *self.config.hidden, head.size], self.config.activation, 0.01)
+        self.policy = self.new_mlp([self.size, *self.config.hidden, head.size], 0.01)
 
     @abstractmethod
     def new_encoder(self, space: Space, frames: int) -> Encoder | OwnEncoder: ...
 
     def new_memory(self, inputs: int) -> Memory | None:
         return None
+
+    def new_mlp(self, sizes: list[int], output_gain: float = 1.0) -> nn.Module:
+        return mlp(sizes, self.config.activation, output_gain, self.config.layer_norm)
 
     def initial_state(self, is_first: Tensor, info: Batch) -> Batch:
         parts = [part.initial_state(is_first) for part in (self.history, self.memory) if part]
@@ -85,10 +91,10 @@ class Network(Agent):
         return self.policy(features)
 
     def critic(self) -> nn.Module:
-        return mlp([self.size, *self.config.hidden, 1], self.config.activation)
+        return self.new_mlp([self.size, *self.config.hidden, 1])
 
     def action_critic(self, action_size: int) -> nn.Module:
-        return mlp([self.size + action_size, *self.config.hidden, 1], self.config.activation)
+        return self.new_mlp([self.size + action_size, *self.config.hidden, 1])
 
     def state_after(self, earlier: Tree) -> Batch:
         return self.history.state_after(earlier) if self.history else {}

@@ -12,7 +12,6 @@ from rlharness.blocks import Adam, ChoiceValues, QValues, Target, anneal, discre
 from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Replay
 from rlharness.core.environment import Task
-from rlharness.core.head import MASKED
 from rlharness.core.options import changed, option
 from rlharness.core.part import Part
 from rlharness.core.tree import Batch
@@ -71,9 +70,7 @@ class DQN(Algorithm):
         with torch.no_grad():
             values = self.target.network.unroll(batch["next"])
             best = head.mode(self.agent.unroll(batch["next"]) if config.double else values)
-            future = head.taken(values, best)
-            future = torch.where(future > MASKED / 2, future, 0.0)  # an episode may end with nothing legal
-            target = batch["reward"] + batch["discount"] * future
+            target = batch["reward"] + batch["discount"] * head.worth(values, best)
 
         value = head.taken(self.agent.unroll(batch), batch["action"])
         loss = (batch["weight"] * huber_loss(value, target, reduction="none")).mean()

@@ -12,11 +12,14 @@ ACTIVATIONS = {"tanh": nn.Tanh, "relu": nn.ReLU, "elu": nn.ELU, "silu": nn.SiLU}
 LARGE = ((8, 4, 0), (4, 2, 0), (3, 1, 0))  # kernel, stride and padding
 
 
-def mlp(sizes: Sequence[int], activation: Activation, output_gain: float = 1.0) -> nn.Sequential:
+def mlp(
+    sizes: Sequence[int], activation: Activation, output_gain: float = 1.0, layer_norm: bool = False
+) -> nn.Sequential:
     """Linear layers through `sizes`, from the input's to the output's."""
     layers: list[nn.Module] = []
     for inputs, outputs in pairwise(sizes[:-1]):
-        layers += [orthogonal(nn.Linear(inputs, outputs)), ACTIVATIONS[activation]()]
+        norms = [nn.LayerNorm(outputs)] if layer_norm else []
+        layers += [orthogonal(nn.Linear(inputs, outputs)), *norms, ACTIVATIONS[activation]()]
     return nn.Sequential(*layers, orthogonal(nn.Linear(sizes[-2], sizes[-1]), output_gain))
 
 

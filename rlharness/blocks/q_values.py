@@ -34,6 +34,11 @@ class QValues(DiscreteHead):
         mean = (legal * advantage).sum(-1, keepdim=True) / legal.sum(-1, keepdim=True).clamp(min=1)
         return torch.where(legal > 0, value + advantage - mean, MASKED)
 
+    def worth(self, params: Tensor, action: Tensor) -> Tensor:
+        """The value of an action, or 0 if it is not legal: an episode may end where none is."""
+        value = self.taken(params, action)
+        return torch.where(value > MASKED / 2, value, 0.0)
+
     def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
         """A lot for each action, and last the coin."""
         return torch.rand(*shape, self.choices + 1, generator=generator, device=generator.device)

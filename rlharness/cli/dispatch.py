@@ -21,21 +21,27 @@ VERBS = {
     "export": "write and check a run's model files again, with other options",
     "inspect": "show a model file's origin, inputs and outputs, and how to call it",
     "serve": "answer HTTP requests with ONNX policies",
+    "check": "test that a plugin or a Gymnasium environment repeats, resumes and exports",
+    "new-plugin": "write a package with a working plugin, to make your own",
 }
+NO_PLUGINS = "--no-plugins"
 LIGHT = ("serve", "inspect")
-IMPORT_NOTHING = ("diff", *LIGHT)  # of the user's
+IMPORT_NOTHING = ("diff", "new-plugin", *LIGHT)  # of the user's
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a locale that has no ±
+    if NO_PLUGINS in arguments:
+        arguments = [argument for argument in arguments if argument != NO_PLUGINS]
+        os.environ["RLHARNESS_NO_PLUGINS"] = "1"  # which a launcher's processes then inherit
     try:
         if (name := choose_verb(arguments)) not in LIGHT and not all(map(find_spec, ("torch", "hydra"))):
             raise InputError(
                 f"this install can only {' and '.join(LIGHT)}. The rest needs all of its requirements."
             )
-        verb = import_module(f"rlharness.cli.{name}")
+        verb = import_module(f"rlharness.cli.{name.replace('-', '_')}")
         if name not in IMPORT_NOTHING:
             sys.path.append(str(Path.cwd()))  # for the user's own modules
         status = verb.main(arguments)
@@ -46,9 +52,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (InputError, RunError, OSError) as error:
-        show_error(error)
-        return 2 if isinstance(error, InputError) else 1
+        return fail(error)
     return status
+
+
+def fail(error: Exception) -> int:
+    show_error(error)
+    return 2 if isinstance(error, InputError) else 1
 
 
 def choose_verb(arguments: list[str]) -> str:

@@ -8,23 +8,30 @@ from typing import Any
 
 from rlharness.cli.arguments import Parser
 from rlharness.cli.dispatch import VERBS
-from rlharness.core.errors import InputError, suggest
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("rlharness list", description=VERBS["list"])
-    parser.add_argument("kind", nargs="?", help="algo, env, agent, backend, buffer or exporter")
+    parser.add_argument("kind", nargs="?", help="algo, env, agent, backend, buffer, exporter or logger")
+    parser.add_argument("modules", nargs="*", metavar="plugins=MODULE", help="list this module's too")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    options = parser.parse_args(arguments)
+    options = parser.parse_intermixed_args(arguments)
+    if "=" in (options.kind or ""):
+        options.kind, options.modules = None, [options.kind, *options.modules]
+    for extra in options.modules:
+        if not extra.startswith("plugins="):
+            parser.error(f"unrecognized arguments: {extra}")
 
-    from rlharness.config.schema import CONF, common_options
+    from rlharness.config.compose import with_named_modules
+    from rlharness.config.library import Library
+    from rlharness.config.schema import common_options
+    from rlharness.core.kinds import KINDS, checked_kind
     from rlharness.core.options import document
-    from rlharness.core.registry import KINDS, Registry, kind_called
+    from rlharness.core.registry import Registry
 
-    registry = Registry()
-    kinds = [kind for kind in KINDS if not options.kind or kind == kind_called(options.kind)]
-    if not kinds:
-        raise InputError(f"{options.kind} is not a kind of plugin. {suggest(options.kind, KINDS)}")
+    registry = with_named_modules(Registry(), options.modules)
+    library = Library(registry)
+    kinds = [checked_kind(options.kind)] if options.kind else list(KINDS)
     plugins: list[dict[str, Any]] = [
         {
             "kind": kind,
@@ -32,27 +39,34 @@ def main(arguments: Sequence[str]) -> int:
             "package": entry.package,
             "version": entry.version,
             "summary": inspect.cleandoc(entry.plugin.cls.__doc__ or "").partition("\n")[0],
-            "options": document(entry.plugin.config(), f"{KINDS[kind].section}."),
+            "options": document(
+                entry.plugin.config(), KINDS[kind].section.format(name=entry.plugin.name) + "."
+            ),
         }
         for kind in kinds
-        for entry in sorted(registry.entries, key=lambda entry: entry.plugin.name)
-        if entry.kind == kind
+        for entry in sorted(registry.of_kind(kind), key=lambda entry: entry.plugin.name)
     ]
     if options.json:
         print(json.dumps(plugins, indent=2, default=str))
     else:
-        heading = "{kind}={name}  ({package} {version})  {summary}"
-        sections = [
-            table(heading.format_map(it | {"kind": KINDS[it["kind"]].key}), it["options"]) for it in plugins
-        ]
+        sections = [table(heading(it, KINDS[it["kind"]].key), it["options"]) for it in plugins]
         if "env" in kinds:
-            sections.append(
-                "Named environments: " + ", ".join(sorted(it.stem for it in CONF.glob("env/*.yaml")))
-            )
-        print("\n\n".join(sections if options.kind else [*sections, table("Every run", common_options())]))
-    for package, why in registry.broken.items():
-        print(f"warning: {package} failed to load: {why}", file=sys.stderr)
+            named = sorted(library.offers["env"].keys() - registry.names("env"))
+            sections.append(f"Named environments: {', '.join(named)}")
+        if not options.kind:
+            sections += [
+                f"Presets: {', '.join(library.offers['preset'])}",
+                table("Every run", common_options()),
+            ]
+        print("\n\n".join(sections))
+    for warning in (*registry.absences(), *library.clashes()):
+        print(f"warning: {warning}", file=sys.stderr)
     return 0
+
+
+def heading(plugin: dict[str, Any], key: str) -> str:
+    source = f"{plugin['package']} {plugin['version']}".strip()
+    return f"{key}={plugin['name']}  ({source})  {plugin['summary']}"
 
 
 def table(heading: str, options: Any) -> str:

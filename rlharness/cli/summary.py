@@ -30,6 +30,8 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     speed = f"{result['train_seconds']:.1f} s, {result['steps_per_second']:,.0f} a second"
     rows = {result["status"].capitalize(): f"{result['steps']:,} steps in {speed}"}
+    if result.get("stopped"):
+        rows["Stopped early"] = result["stopped"]
     if result["eval"]:
         rows["Score"] = score_in_words(result["eval"])
     if (best := result["best"]) and best["step"] != result["steps"]:
@@ -50,4 +52,4 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
     rows["Next"] = "rlharness " + verb.format(
         shlex.quote(f"./{shown}" if str(shown)[0] == "-" else str(shown))
     )
-    return "\n".join(f"{label:<19}{printable(text)}" for label, text in rows.items())
+    return "\n".join(f"{label:<18} {printable(text)}" for label, text in rows.items())

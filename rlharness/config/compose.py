@@ -2,7 +2,7 @@
 
 import copy
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,72 +16,81 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from rlharness.config.overrides import Rewriter, quoted, with_inner
-from rlharness.config.schema import CONF, Config, RunConfig, parse_config
+from rlharness.config.library import BARE_PRESETS, CONF, Library
+from rlharness.config.overrides import Rewriter, applied, key_of, quoted, with_inner
+from rlharness.config.schema import Config, RunConfig, parse_config
 from rlharness.core import tree
-from rlharness.core.errors import InputError, suggest
+from rlharness.core.errors import InputError
 from rlharness.core.hooks import Choice
-from rlharness.core.options import to_plain
-from rlharness.core.registry import GROUPS, Registry
+from rlharness.core.kinds import GROUPS
+from rlharness.core.options import parse, to_plain
+from rlharness.core.registry import Registry
 
 
 def compose(
     overrides: Sequence[str], registry: Registry, config_dir: Path | None = None, config_name: str = "config"
 ) -> Config:
-    folders = search_path(config_dir, config_name := config_name.removesuffix(".yaml"))
-    extra = [f"hydra.searchpath=[{quoted(f'file://{folder}')}]" for folder in folders[1:]]
-    groups = find_groups(folders, registry)
+    config_name = config_name.removesuffix(".yaml")
+    try:
+        primary = config_dir / f"{config_name}.yaml" if config_dir else None
+        registry = with_named_modules(registry, overrides, primary)
+        library = Library(registry, config_dir, config_name)
+        with own_hydra(library.root, registry):
+            config = parse_config(with_inner(resolved(merge(overrides, library))), registry)
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
+        raise hydra_error(error) from error
+    expect_loaded(config.run.plugins, config.registry)
+    return config
 
-    def load(overrides: list[str]) -> tuple[DictConfig, dict[str, str]]:
-        composed = hydra.compose(config_name, [*extra, *overrides], return_hydra_config=True)
+
+def hydra_error(error: Exception) -> InputError:
+    cause = " ".join(str(error.__cause__ or error).partition("\n\n")[0].split())
+    return InputError(f"the config cannot be composed. {cause}")
+
+
+def with_named_modules(registry: Registry, overrides: Sequence[str], primary: Path | None = None) -> Registry:
+    """With the modules in `plugins`, which Hydra must know of before it composes."""
+    written = yaml.safe_load(primary.read_bytes()) if primary and primary.is_file() else None
+    values = {"plugins": written.get("plugins", ()) if isinstance(written, dict) else ()}
+    modules = parse(RunConfig, applied(values, [it for it in overrides if key_of(it) == "plugins"])).plugins
+    expect_loaded(modules, more := registry.with_modules(modules))
+    return more
+
+
+def expect_loaded(modules: Sequence[str], registry: Registry) -> None:
+    for name in filter(registry.broken.__contains__, modules):
+        raise InputError(f"plugins={name} failed to load: {registry.broken[name]}")
+
+
+def merge(overrides: Sequence[str], library: Library) -> DictConfig:
+    """First the groups alone are chosen. Their plugins then say which preset fits, and how to read values."""
+
+    def load(strict: list[str], first: Collection[str] = ()) -> tuple[DictConfig, dict[str, str]]:
+        folders = ",".join(quoted(f"file://{folder}") for folder in library.search_path(first))
+        composed = hydra.compose(
+            library.name, [f"hydra.searchpath=[{folders}]"] * bool(folders) + strict, return_hydra_config=True
+        )
         OmegaConf.set_struct(composed, False)
         return composed, dict(composed.pop("hydra").runtime.choices)
 
-    try:
-        with own_hydra(folders[0], registry):
-            rewriter = Rewriter(registry, groups, [*GROUPS, "preset"] if folders[0] == CONF else load([])[1])
-            strict = [part for override in overrides for part in rewriter.rewrite(override)]
-            composed, choices = load(strict)
-            fitting = presets_for(composed, choices, registry) if choices.get("preset") == "auto" else []
-            if preset := next((name for name in fitting if name in groups["preset"]), None):
-                bare, (composed, _) = composed, load([*strict, f"preset={preset}"])
-                # A preset is chosen whatever the agent, which may lack some of the options that it sets.
-                composed.agent = OmegaConf.masked_copy(composed.agent, list(bare.agent))
-            return parse_config(with_inner(resolved(composed)), registry)
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
-        cause = " ".join(str(error.__cause__ or error).partition("\n\n")[0].split())
-        raise InputError(f"the config cannot be composed. {cause}") from error
+    defaults = [*GROUPS, "preset"] if library.root == CONF else load([])[1]
+    rewriter = Rewriter(library.registry, library.groups, defaults)
+    bare, choices = load(rewriter.rewrite([it for it in overrides if rewriter.chooses(it)]))
+    names = {OmegaConf.select(bare, f"{key}.name") for key in (*GROUPS, "eval.env")}
+    used = [it for it in library.registry.entries if it.plugin.name in names]
+    rewriter.learn_options(used)
+    sources = library.sources_of(choices) | {entry.package for entry in used}
 
-
-def search_path(config_dir: Path | None, config_name: str) -> list[Path]:
-    """The folders to read, starting with the one that holds the primary config."""
-    if config_dir is not None and not config_dir.is_dir():
-        raise InputError(f"--config-dir {config_dir} is not a folder.")
-    folders = [CONF] if config_dir is None else [config_dir.resolve(), CONF]
-    folders.sort(key=lambda folder: not (folder / f"{config_name}.yaml").is_file())
-    if not (folders[0] / f"{config_name}.yaml").is_file():
-        names = [file.stem for folder in folders for file in folder.glob("*.yaml")]
-        raise InputError(f"--config-name {config_name} is not known. {suggest(config_name, names)}")
-    return folders
-
-
-def find_groups(folders: Sequence[Path], registry: Registry) -> dict[str, list[str]]:
-    groups = {kind: registry.names(kind) for kind in GROUPS} | {"preset": ["auto", "none"]}
-    for file in sorted(file for folder in folders for file in folder.glob("*/*.yaml")):
-        groups.setdefault(file.parent.name, []).append(file.stem)
-    return groups
-
-
-def presets_for(composed: DictConfig, choices: dict[str, str], registry: Registry) -> list[str]:
-    """The names that would fit, best first. A Gymnasium id shares the preset of its named environment."""
-    names = [choices.get("env")]
-    if names == ["gym"]:
-        names = [env_id := OmegaConf.select(composed, "env.id")]
-        twins = [entry.plugin for entry in registry.entries if entry.kind == "env"]
-        names += [plugin.name for plugin in twins if env_id and plugin.cls.follows == env_id]
-        plain = {"defaults": ["gym"], "id": env_id}
-        names += [file.stem for file in CONF.glob("env/*.yaml") if yaml.safe_load(file.read_bytes()) == plain]
-    return [f"{choices.get('algo')}_{name}" for name in names]
+    env_id = OmegaConf.select(bare, "env.id")
+    fitting = library.preset_for(choices.get("algo", ""), choices.get("env", ""), env_id, sources)
+    if choices.get("preset") != "auto" or not fitting:
+        return load(rewriter.rewrite(overrides), sources)[0]
+    composed, _ = load([*rewriter.rewrite(overrides), f"preset={fitting}"], sources)
+    # A preset is chosen whatever the agent, which may lack some of the options that it sets.
+    typed = [key.split(".")[1] for key in map(key_of, overrides) if key.startswith("agent.")]
+    if composed.agent.name == bare.agent.name:
+        composed.agent = OmegaConf.masked_copy(composed.agent, [*bare.agent, *typed])
+    return composed
 
 
 def resolved(composed: DictConfig) -> Any:
@@ -103,8 +112,8 @@ def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
     }
     current.clear()
     try:
-        store.store("defaults", to_plain(RunConfig()))
-        for name in ("auto", "none"):
+        store.store("_defaults", to_plain(RunConfig()))
+        for name in BARE_PRESETS:
             store.store(name, {}, group="preset", package="_global_")
         for entry in registry.entries:
             if entry.kind in GROUPS:

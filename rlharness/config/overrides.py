@@ -9,50 +9,61 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
+from rlharness.config.loggers import by_name
 from rlharness.config.schema import merged
 from rlharness.core.errors import InputError
+from rlharness.core.hooks import Entry
+from rlharness.core.kinds import GROUPS, KINDS
 from rlharness.core.options import plugin_kinds
-from rlharness.core.registry import KINDS, Registry
+from rlharness.core.registry import Registry
 
 FORM = re.compile(r"(?P<prefix>\+{0,2})(?P<key>[A-Za-z_][\w./@-]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
 
-INNER = "_inner"  # where overrides of a plugin within a plugin, such as algo.buffer, wait for `with_inner`
+INNER = "_inner"  # where the options of a buffer or a logger wait for `with_inner`
 
 
 class Rewriter:
     """`groups` holds the choices of each config group, and `chosen` the groups that have a default."""
 
     def __init__(
-        self, registry: Registry, groups: Mapping[str, Sequence[str]], chosen: Collection[str]
+        self, registry: Registry, groups: Mapping[str, Collection[str]], chosen: Collection[str]
     ) -> None:
         self.registry, self.groups, self.chosen = registry, groups, chosen
-        self.text_keys = {"run_dir", "init_from"} | {
-            f"{KINDS[entry.kind].section}.{name}"
-            for entry in registry.entries
-            for name, kind in get_type_hints(entry.plugin.config).items()
-            if kind in (str, str | None)
-        }
-        self.plugin_keys = {
-            f"{entry.kind}.{name}": kind
-            for entry in registry.entries
-            for name, kind in plugin_kinds(entry.plugin.config).items()
-        }
+        self.text_keys = {"run_dir", "init_from", "env.id", "logger"}
+        self.plugin_keys: dict[str, str] = {}
 
-    def rewrite(self, override: str) -> list[str]:
-        if isinstance(override, str) and override.startswith("~"):
+    def learn_options(self, used: Sequence[Entry]) -> None:
+        """Of the run's own plugins. Another may have an option with the same name and another type."""
+        for entry in (*used, *(it for it in self.registry.entries if it.kind not in GROUPS)):
+            section, config = KINDS[entry.kind].section.format(name=entry.plugin.name), entry.plugin.config
+            hints = get_type_hints(config)
+            self.text_keys |= {f"{section}.{name}" for name in hints if hints[name] in (str, str | None)}
+            self.plugin_keys |= {f"{section}.{name}": kind for name, kind in plugin_kinds(config).items()}
+
+    def chooses(self, override: str) -> bool:
+        """Whether it has a say in which plugins and files a run uses."""
+        return key_of(override).removeprefix("~") in (*self.groups, "eval.env", "env.id")
+
+    def rewrite(self, overrides: Sequence[str]) -> list[str]:
+        return [part for override in overrides for part in self.rewrite_one(override)]
+
+    def rewrite_one(self, override: str) -> list[str]:
+        if key_of(override).startswith("~"):
             return [override]
         _, key, value = split(override)
-        if key.partition(".")[0].partition("/")[0] == "hydra":
-            hint = " Use run_dir." if key.endswith(".dir") else ""
-            raise InputError(f"{key} has no effect, because Hydra only composes the config.{hint}")
+        if re.match(r"hydra\b", key):
+            hint = "Use run_dir." if key.endswith(".dir") else "With -m, hydra/launcher and its options do."
+            raise InputError(f"{key} has no effect. {hint}")
         if (group := "env" if key == "eval.env" else key) in self.groups:
             return self.choose(group, key, value.strip("'\""))
         if key in self.plugin_keys and not value.startswith("{"):
             name = spelled(value.strip("'\""), self.registry.names(self.plugin_keys[key]))
             return [f"++{INNER}.{key}.name={quoted(name)}"]
-        aside = f"{INNER}." * (".".join(key.split(".")[:2]) in self.plugin_keys)
+        is_inner = ".".join(key.split(".")[:2]) in self.plugin_keys or key.startswith("logger.")
         # The schema refuses unknown keys, with or without a +, and with a better message than Hydra's.
-        return [f"++{aside}{key}={value if self.parses_as_meant(key, value) else quoted(value)}"]
+        return [
+            f"++{f'{INNER}.' * is_inner}{key}={value if self.parses_as_meant(key, value) else quoted(value)}"
+        ]
 
     def choose(self, group: str, key: str, name: str) -> list[str]:
         choices = list(self.groups[group])
@@ -62,7 +73,7 @@ class Rewriter:
             return [f"{target}={spelled(name, choices)}"]
         if group == "env" and re.search(r"-v\d+$|:", name, re.IGNORECASE):
             return [f"{target}=gym", f"++{key}.id={quoted(name)}"]
-        raise self.registry.unknown(key, name, choices)
+        raise self.registry.unknown(group, key, name, choices)
 
     def parses_as_meant(self, key: str, value: str) -> bool:
         """Whether Hydra's reading will do. It takes 2027_01_02 for a number, and a,b for a sweep."""
@@ -74,6 +85,7 @@ class Rewriter:
 
 def with_inner(values: dict[str, Any]) -> dict[str, Any]:
     """Hydra's merge would keep the options of a plugin that is replaced, and lose one given by name alone."""
+    values["logger"] = by_name(values.get("logger"))
     for group, options in values.pop(INNER, {}).items():
         for key, changes in options.items():
             sides = values.setdefault(group, {}).get(key, {}), changes
@@ -91,12 +103,23 @@ def applied(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
         for name in reversed(key.split(".")):
             change = {name: change}
         values = merged(values, change)
+        if key == "logger":
+            values[key] = by_name(values[key])
     return values
 
 
 def spelled(name: str, choices: Sequence[str]) -> str:
     """In the case of the choice that it stands for, if any."""
     return name if name in choices else next((it for it in choices if it.casefold() == name.casefold()), name)
+
+
+def is_for_launcher(override: str) -> bool:
+    return bool(re.match(r"hydra[./]launcher\b", key_of(override)))
+
+
+def key_of(override: str) -> str:
+    """With the ~ of a deletion."""
+    return override.partition("=")[0] if str(override).startswith("~") else split(override)[1]
 
 
 def split(override: str) -> tuple[str, str, str]:

@@ -4,21 +4,19 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import yaml
 
 from rlharness.config import sb3_names
 from rlharness.config.exports import ExportConfig, Exports, parse_exports
+from rlharness.config.loggers import parse_loggers
+from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.hooks import Choice
+from rlharness.core.kinds import GROUPS, kind_called
 from rlharness.core.options import document, option, parse, parse_value, plugin_kinds, to_plain
-from rlharness.core.registry import GROUPS, Registry, kind_called
-
-# A wheel holds conf/ inside the package, and a checkout beside it.
-PACKAGE = Path(__file__).resolve().parents[1]
-CONF = PACKAGE / "conf" if (PACKAGE / "conf").is_dir() else PACKAGE.parent / "conf"
+from rlharness.core.registry import Registry
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,13 @@ class RunConfig:
     run_dir: str | None = option(None, help="The run's folder. null: a new one in outputs/.")
     init_from: str | None = option(None, help="Start from the weights of a run, a checkpoint or agent.save.")
     debug: bool = option(False, help="Check all that passes between components. It changes no bit.")
+    plugins: tuple[str, ...] = option((), help="Modules on the import path that hold more plugins.")
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     fingerprint: FingerprintConfig = field(default_factory=FingerprintConfig)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "plugins", tuple(name.removesuffix(".py") for name in self.plugins))
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Config:
     backend: Choice
     eval_env: Choice
     export: Exports
+    loggers: tuple[Choice, ...]
+    registry: Registry = field(compare=False, repr=False)  # with the modules that `run.plugins` names
 
     @property
     def schedule_steps(self) -> int:
@@ -81,7 +85,8 @@ class Config:
     def plugins(self) -> list[Choice]:
         """All that the run uses."""
         outer = [*self.choices.values(), self.eval_env]
-        return outer + [getattr(it.options, name) for it in outer for name in plugin_kinds(it.options)]
+        inner = [getattr(it.options, name) for it in outer for name in plugin_kinds(it.options)]
+        return [*outer, *inner, *self.export.exporters, *self.loggers]
 
     def with_run(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, run=dataclasses.replace(self.run, **changes))
@@ -99,7 +104,8 @@ class Config:
 
     def to_plain(self) -> dict[str, Any]:
         plugins = {kind: to_plain(it) for kind, it in self.choices.items()}
-        return to_plain(self.run) | {"export": self.export.to_plain()} | plugins
+        loggers = {it.name: to_plain(it.options) for it in self.loggers}
+        return to_plain(self.run) | {"export": self.export.to_plain(), "logger": loggers} | plugins
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.to_plain(), sort_keys=False, allow_unicode=True)
@@ -118,8 +124,9 @@ def common_options() -> list[dict[str, Any]]:
 
 
 def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
+    registry = registry.with_modules(parse(RunConfig, {"plugins": values.get("plugins", ())}).plugins)
     choices = {kind: parse_choice(kind, kind, values.get(kind), registry) for kind in GROUPS}
-    known = [row["key"] for row in common_options()]
+    known = [*(row["key"] for row in common_options()), "logger"]
     known += [
         f"export.{key}" for key in parse_exports({}, registry).to_plain() if f"export.{key}" not in known
     ]
@@ -129,14 +136,17 @@ def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
         if key == "preset":
             raise InputError('the file of a preset must begin with the line "# @package _global_".')
         longer = " or ".join(full for full in known if full.endswith(f".{key}"))
-        if meant := (kind if (kind := kind_called(str(key))) in GROUPS else longer):
+        if meant := (kind if (kind := kind_called(str(key))) in (*GROUPS, "logger") else longer):
             raise InputError(f"{key} is not an option. Did you mean {meant}?")
         raise InputError(f"{key} is not an option. {suggest(str(key), [*sections, *known, 'preset'])}")
-    run = parse(RunConfig, {key: value for key, value in values.items() if key not in (*GROUPS, "export")})
+    run = parse(RunConfig, {key: values[key] for key in values if key in RunConfig.__dataclass_fields__})
     eval_env = run.eval.env if "name" in run.eval.env else merged(values["env"], run.eval.env)
     choices["eval_env"] = parse_choice("env", "eval.env", eval_env, registry)
-    config = Config(run, **choices, export=parse_exports(values.get("export", {}), registry))
-    usual, given = config.algo.cls.agent_defaults, vars(config.agent.options)
+    exports = parse_exports(values.get("export", {}), registry)
+    loggers = parse_loggers(values.get("logger"), registry)
+    config = Config(run, **choices, export=exports, loggers=loggers, registry=registry)
+    usual = Algorithm.agent_defaults | config.algo.cls.agent_defaults
+    given = vars(config.agent.options)
     return config.with_options("agent", **{key: usual[key] for key in usual if given.get(key, ()) is None})
 
 
@@ -151,8 +161,8 @@ def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Ch
         described = {row["key"]: row["help"] for row in document(entry.plugin.config())}
         for ours in filter(described.__contains__, sb3_names.OURS.get(key, "").split()):
             raise InputError(f"{section}.{key} is not an option. See {section}.{ours}: {described[ours]}")
-        for other in registry.entries:
-            if other.kind == kind and key in other.plugin.config.__dataclass_fields__:
+        for other in registry.of_kind(kind):
+            if key in other.plugin.config.__dataclass_fields__:
                 owner = f"{section}={other.plugin.name}"
                 raise InputError(f"{section}.{key} is not an option of {entry.plugin.name}, but of {owner}.")
     parsed = parse(entry.plugin.config, options, section, entry.plugin.name)

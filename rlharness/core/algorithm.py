@@ -78,7 +78,7 @@ class Algorithm(nn.Module, ABC):
     compiles: ClassVar[bool] = False
     """Whether `explore`, `prepare` and `learn` follow the rules for compiled steps (see `Backend`)."""
 
-    agent_defaults: ClassVar[dict[str, Any]] = {"hidden": (64, 64), "activation": "tanh"}
+    agent_defaults: ClassVar[dict[str, Any]] = {"hidden": (64, 64), "activation": "tanh", "layer_norm": False}
     """Values for the options of the agent that are left at null."""
 
     def __init__(self, config: Any, agent: Agent, task: Task) -> None:

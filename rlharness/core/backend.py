@@ -1,18 +1,18 @@
 """The backend contract: where and how a step runs."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Literal
 
 import torch
-import torch.utils.deterministic
 from torch import Tensor
 
 from rlharness.core import machine, tree
 from rlharness.core.errors import RunError
 from rlharness.core.options import option
+from rlharness.core.settings import pin_settings, preserved_settings
 from rlharness.core.tree import Tree
 
 Step = Callable[[Tree], Tree]
@@ -64,26 +64,8 @@ class Backend:
     @contextmanager
     def activated(self) -> Iterator[None]:
         """Apply the process-wide settings that the bits depend on, and put the old ones back after."""
-        settings: list[tuple[Any, Any, Any]] = [
-            (torch.get_num_threads, torch.set_num_threads, self.config.threads),
-            (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
-            (torch.is_grad_enabled, torch.set_grad_enabled, True),
-            (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"),
-            # use_deterministic_algorithms does the same, but takes a second to import the compiler.
-            (
-                torch.get_deterministic_debug_mode,
-                torch.set_deterministic_debug_mode,
-                2 if self.config.deterministic else 0,
-            ),
-            # Deterministic mode would otherwise fill every fresh tensor with NaN first.
-            attribute(torch.utils.deterministic, "fill_uninitialized_memory", False),
-            attribute(torch.backends.cudnn, "benchmark", False),
-            attribute(torch.backends.cudnn, "allow_tf32", False),
-        ]
-        with ExitStack() as stack:
-            for get, put, value in settings:
-                stack.callback(put, get())
-                put(value)
+        with preserved_settings():
+            pin_settings(self.config.threads, self.config.deterministic)
             yield
 
     @contextmanager
@@ -121,7 +103,3 @@ def repeat_eagerly(step: Step) -> Step:
         return blocks[0] if len(blocks) == 1 else tree.join(blocks, torch.cat)
 
     return repeated
-
-
-def attribute(owner: object, name: str, value: Any) -> tuple[Any, Any, Any]:
-    return lambda: getattr(owner, name), lambda new: setattr(owner, name, new), value

@@ -1,5 +1,6 @@
 """What a model file says about itself. The server reads this too, so it needs neither torch nor Gymnasium."""
 
+import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from keyword import iskeyword
@@ -87,6 +88,10 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
             PREFIX + key: value if key in TEXTS else msgspec.json.encode(value).decode()
             for key, value in msgspec.to_builtins(self).items()
         }
+
+    def to_extra_files(self) -> dict[str, str]:
+        """For `torch.jit.save` and `torch.export.save`."""
+        return {MEMBER: json.dumps(self.to_metadata())}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str]) -> "Card":

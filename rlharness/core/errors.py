@@ -8,6 +8,14 @@ class InputError(ValueError):
     """The request cannot be carried out as given. Exit status 2."""
 
 
+class UnknownPluginError(InputError):
+    """`choice` is its kind and name, as in algo=ppo."""
+
+    def __init__(self, message: str, choice: str = "") -> None:
+        super().__init__(message)
+        self.choice = choice
+
+
 class RunError(RuntimeError):
     """Something went wrong after the work began. Exit status 1."""
 

@@ -1,12 +1,16 @@
 """The hooks through which every plugin, built in or not, makes itself known."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pluggy
 
-hookspec = pluggy.HookspecMarker("rlharness")
-hookimpl = pluggy.HookimplMarker("rlharness")
+HARNESS = "rlharness"  # the name of the package, of its entry-point group, and of its hooks
+API_VERSION = 1
+
+hookspec = pluggy.HookspecMarker(HARNESS)
+hookimpl = pluggy.HookimplMarker(HARNESS)
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,12 @@ class Entry(NamedTuple):
     kind: str
     plugin: Plugin
     package: str
-    version: str
-    origins: tuple[Any, ...] = ()  # the classes and functions from a script that the plugin stands for
+    version: str  # empty for what is in no package
+    origins: tuple[Any, ...] = ()  # the module, or a script's classes and functions, that it then comes from
+
+    @property
+    def code(self) -> tuple[Any, ...]:
+        return self.plugin.cls, *self.origins
 
 
 @dataclass(frozen=True)
@@ -70,3 +78,13 @@ def rlharness_environments() -> list[Plugin]:  # type: ignore[empty-body]
 @hookspec
 def rlharness_exporters() -> list[Plugin]:  # type: ignore[empty-body]
     """Choices for `export.formats=`."""
+
+
+@hookspec
+def rlharness_loggers() -> list[Plugin]:  # type: ignore[empty-body]
+    """Choices for `logger=`."""
+
+
+@hookspec
+def rlharness_configs() -> list[Path]:  # type: ignore[empty-body]
+    """Folders of YAML, laid out like conf/: `preset/ALGO_ENV.yaml`, `env/NAME.yaml` and so on."""

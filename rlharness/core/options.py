@@ -111,7 +111,7 @@ def convert(kind: Any, value: Any) -> Any:
         return value
     elif origin in (tuple, list):
         items = [value] if isinstance(value, dict) else value
-        items = items if isinstance(items, tuple | list) else text.strip("()").rstrip(",").split(",")
+        items = items if isinstance(items, tuple | list) else items_in(text)
         return origin(convert(args[0], item) for item in items)
     elif origin is Literal:
         for choice in args:
@@ -126,6 +126,12 @@ def convert(kind: Any, value: Any) -> Any:
     elif origin is str and isinstance(value, str | int | float):
         return str(value)
     raise ValueError(value)
+
+
+def items_in(text: str) -> list[str]:
+    """Of a list that was written as a,b or (a, b) or [a,b]."""
+    inside = text.strip().strip("()[]").rstrip(",")
+    return [item.strip() for item in inside.split(",")] if inside else []
 
 
 def spell(kind: Any) -> str:

@@ -1,47 +1,31 @@
-"""Finds the installed plugins."""
+"""Finds the plugins of installed packages, and of the modules that a config names."""
 
-import dataclasses
+import copy
+import importlib
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
 from importlib.metadata import entry_points
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any
 
+import gymnasium
 import pluggy
 
 from rlharness.core import hooks
-from rlharness.core.agent import Agent, AgentConfig
-from rlharness.core.algorithm import Algorithm
-from rlharness.core.backend import Backend, BackendConfig
-from rlharness.core.buffer import Buffer, BufferConfig
-from rlharness.core.environment import Environment, EnvironmentConfig
-from rlharness.core.errors import InputError, describe, suggest
-from rlharness.core.exporter import Exporter, ExporterConfig
-from rlharness.core.hooks import Entry, Plugin
+from rlharness.core.errors import InputError, UnknownPluginError, describe, suggest
+from rlharness.core.hooks import API_VERSION, HARNESS, Entry, Plugin
+from rlharness.core.kinds import KINDS, OWN, checked, checked_name
+from rlharness.core.settings import preserved_settings
+from rlharness.core.streams import preserved_globals
 
-OWN = "own"  # the name of a plugin that is given as a class, from Python
+SWITCH = "RLHARNESS_NO_PLUGINS"
 
 
-class Kind(NamedTuple):
-    hook: str
-    base: type
-    config_base: type
-    key: str  # where a config usually names such a plugin
-    section: str  # and where it holds its options
-
-
-KINDS = {
-    "algo": Kind("rlharness_algorithms", Algorithm, object, "algo", "algo"),
-    "env": Kind("rlharness_environments", Environment, EnvironmentConfig, "env", "env"),
-    "agent": Kind("rlharness_agents", Agent, AgentConfig, "agent", "agent"),
-    "backend": Kind("rlharness_backends", Backend, BackendConfig, "backend", "backend"),
-    "buffer": Kind("rlharness_buffers", Buffer, BufferConfig, "algo.buffer", "algo.buffer"),
-    "exporter": Kind("rlharness_exporters", Exporter, ExporterConfig, "export.formats", "export"),
-}
-GROUPS = ("algo", "env", "agent", "backend")  # a run has one of each
-
-
-def kind_called(word: str) -> str | None:
-    """A kind also answers to its hook's word, with or without the s: algorithm, environments."""
-    plural = word.casefold().removesuffix("s") + "s"
-    return next((kind for kind in KINDS if plural in (f"{kind}s", KINDS[kind].hook.partition("_")[2])), None)
+def is_switched_off() -> bool:
+    return os.environ.get(SWITCH, "").lower() not in ("", "0", "false", "no", "off")
 
 
 class Registry:
@@ -49,62 +33,124 @@ class Registry:
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        self.folders: dict[Path, str] = {}  # of YAML, with their packages
         self.broken: dict[str, str] = {}
-        for point in entry_points(group="rlharness"):
-            assert point.dist is not None
-            try:
-                self.add(point.load(), point.dist.name, point.dist.version)
-            except Exception as error:
-                self.broken[point.dist.name] = describe(error)
+        self.namespaces: list[object] = []
+        points = [(it.dist.name, it.dist.version, it) for it in entry_points(group=HARNESS) if it.dist]
+        for package, version, point in sorted(points, key=lambda it: (it[0] != HARNESS, it[0], it[2].name)):
+            if package == HARNESS:
+                self.add(point.load(), package, version)
+            elif not is_switched_off():
+                self.try_to_add(point.load, package, version)
+
+    def with_modules(self, names: Iterable[str]) -> "Registry":
+        """A copy that also has the plugins of some modules on the import path."""
+        more = copy.copy(self)
+        vars(more).update({name: copy.copy(value) for name, value in vars(self).items()})
+        for name in names:
+            more.try_to_add(partial(plugin_module, name), name, "")
+        return more
+
+    def try_to_add(self, load: Callable[[], object], package: str, version: str) -> None:
+        try:
+            with without_side_effects():
+                self.add(load(), package, version)
+        except (Exception, SystemExit) as error:
+            self.broken[package] = describe(error)
 
     def add(self, namespace: object, package: str, version: str) -> None:
-        """Take the plugins that the hooks of one module or object return."""
-        manager = pluggy.PluginManager("rlharness")
+        """Take all that the hooks of one module or object return, or else nothing."""
+        if namespace in self.namespaces:
+            return
+        if (theirs := getattr(namespace, "RLHARNESS_API", 1)) != API_VERSION:
+            raise InputError(
+                f"it was written for version {theirs!r} of the plugin API, and this rlharness has version "
+                f"{API_VERSION}. Upgrade the older of the two."
+            )
+        manager = pluggy.PluginManager(HARNESS)
         manager.add_hookspecs(hooks)
-        manager.register(namespace)
+        manager.register(namespace, package)
         manager.check_pending()
+        if not manager.get_hookcallers(namespace):
+            raise InputError("it has no function that is marked with @rlharness.hookimpl.")
+        origins = () if version else (package,)
         found = [
-            Entry(kind, checked(plugin, KINDS[kind], plugin.name), package, version)
+            Entry(kind, checked(plugin, KINDS[kind], checked_name(plugin.name)), package, version, origins)
             for kind in KINDS
-            for plugins in getattr(manager.hook, KINDS[kind].hook)()
-            for plugin in plugins
+            for plugin in answers(manager, KINDS[kind].hook, Plugin)
         ]
+        folders = answers(manager, "rlharness_configs", Path)
+        if lost := [folder for folder in folders if not folder.is_dir()]:
+            raise InputError(f"its configs, {lost[0]}, are not a folder. Are they part of the package?")
         self.entries += found
+        self.folders |= {folder.resolve(): package for folder in folders}
+        self.namespaces.append(namespace)
+
+    def of_kind(self, kind: str) -> list[Entry]:
+        return [entry for entry in self.entries if entry.kind == kind]
 
     def names(self, kind: str) -> list[str]:
-        return sorted({entry.plugin.name for entry in self.entries if entry.kind == kind})
+        return sorted({entry.plugin.name for entry in self.of_kind(kind)})
 
     def find(self, kind: str, name: str, key: str = "") -> Entry:
         """`key` is where the config names it, if not under its kind."""
-        found = [entry for entry in self.entries if (entry.kind, entry.plugin.name) == (kind, name)]
+        found = [entry for entry in self.of_kind(kind) if entry.plugin.name == name]
         if len(found) > 1:
-            packages = " and ".join(entry.package for entry in found)
-            raise InputError(f"{kind}={name} is offered by {packages}. Uninstall one of them.")
+            raise ambiguous(f"{kind}={name}", [entry.package for entry in found])
         if not found:
-            raise self.unknown(key or kind, name, self.names(kind))
+            raise self.unknown(kind, key or kind, name, self.names(kind))
         return found[0]
 
-    def unknown(self, key: str, name: str, choices: list[str]) -> InputError:
+    def unknown(self, kind: str, key: str, name: str, choices: list[str]) -> InputError:
         if name == OWN:
-            kind = next(it for it in KINDS if key.endswith(KINDS[it].key))
             return InputError(
                 f"{key}={OWN} stands for a class from a script or notebook. Give it again in Python, as "
                 f"{kind}=MyClass. The run's manifest.json has its name, under plugins."
             )
-        broken = "".join(f"\n{package} failed to load: {why}" for package, why in self.broken.items())
-        return InputError(f"{key}={name} is not known. {suggest(name, choices, f'{key}=')}{broken}")
+        lines = [f"{key}={name} is not known. {suggest(name, choices, f'{key}=')}", *self.absences()]
+        return UnknownPluginError("\n".join(lines), f"{kind}={name}")
+
+    def absences(self) -> list[str]:
+        """Why a plugin that the user expects may not be here."""
+        switch = [f"Outside plugins are switched off, by --no-plugins or {SWITCH}."] * is_switched_off()
+        return switch or [f"{package} failed to load: {why}" for package, why in self.broken.items()]
 
 
-def checked(plugin: Plugin, kind: Kind, name: str) -> Plugin:
-    if not isinstance(plugin.cls, type) or not issubclass(plugin.cls, kind.base):
-        raise InputError(f"{name} must inherit from rlharness.{kind.base.__name__}.")
-    if missing := sorted(getattr(plugin.cls, "__abstractmethods__", ())):
-        raise InputError(f"{name} must define {', '.join(missing)}.")
-    if kind.base is Exporter and not hasattr(plugin.cls, "suffix"):
-        raise InputError(f"{name} must define suffix.")
-    if not dataclasses.is_dataclass(plugin.config):
-        raise InputError(f"the config of {name} must be a dataclass.")
-    if not issubclass(plugin.config, kind.config_base):
-        raise InputError(f"the config of {name} must inherit from rlharness.{kind.config_base.__name__}.")
-    plugin.config()  # every option needs a default
-    return plugin
+def ambiguous(choice: str, sources: Iterable[str]) -> InputError:
+    return InputError(f"{choice} is offered by {' and '.join(sources)}. Rename or remove one of them.")
+
+
+def answers(manager: pluggy.PluginManager, hook: str, kind: type) -> list[Any]:
+    lists = getattr(manager.hook, hook)()
+    if not all(isinstance(it, list | tuple) and all(isinstance(one, kind) for one in it) for it in lists):
+        raise InputError(f"{hook} must return a list, in which each item is a {kind.__name__}.")
+    return [one for it in lists for one in it]
+
+
+def plugin_module(name: str) -> object:
+    """The name may be from a stranger's config, and some modules run a program when they are imported."""
+    if is_switched_off():
+        raise InputError(f"outside plugins are switched off, by --no-plugins or {SWITCH}.")
+    words = name.split(".")
+    if not all(word.isidentifier() and not word.startswith("__") for word in words):
+        raise InputError("that is not the name of a module, such as my_plugin for the file my_plugin.py.")
+    if words[0] in sys.stdlib_module_names:
+        raise InputError(f"{words[0]} is a module of Python's own. Give yours another name.")
+    importlib.invalidate_caches()  # a notebook may have just written it
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise InputError("it must be installed, in the working directory, or on PYTHONPATH.") from error
+
+
+@contextmanager
+def without_side_effects() -> Iterator[None]:
+    """Every run imports every installed plugin, so what an import does to the process is taken back."""
+    ids = dict(gymnasium.registry)
+    try:
+        with preserved_settings(), preserved_globals(), redirect_stdout(sys.stderr):
+            yield
+    finally:
+        gymnasium.registry.update(ids)  # new ids stay

@@ -1,14 +1,13 @@
 """PyTorch's own two formats. Both hold code, so load only a file that you trust."""
 
 import io
-import json
 import zipfile
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from rlharness.core.card import MEMBER, Arrays, Call, Card, argument_names
+from rlharness.core.card import Arrays, Call, Card, argument_names
 from rlharness.core.exporter import Exporter, Graph
 
 
@@ -21,7 +20,7 @@ class TorchScript(Exporter):
         guarded = torch.jit.trace_module(Holder(graph.module), {"traced": graph.example}, check_trace=False)
         guarded.define(guard(graph.card))
         archive = io.BytesIO()
-        torch.jit.save(guarded, archive, {MEMBER: json.dumps(graph.card.to_metadata())})
+        torch.jit.save(guarded, archive, graph.card.to_extra_files())
         with zipfile.ZipFile(archive) as source, zipfile.ZipFile(path, "w") as target:
             for member in source.infolist():
                 if not member.filename.endswith(".debug_pkl"):  # they hold local paths
@@ -71,7 +70,7 @@ class ExportedProgram(Exporter):
             for node in module.graph.nodes:
                 node.meta.pop("stack_trace", None)  # it holds local paths
         archive = io.BytesIO()  # a file's name would go into the archive
-        torch.export.save(program, archive, extra_files={MEMBER: json.dumps(graph.card.to_metadata())})
+        torch.export.save(program, archive, extra_files=graph.card.to_extra_files())
         path.write_bytes(archive.getvalue())
 
     def load(self, path: Path) -> Call:

@@ -13,12 +13,12 @@ from gymnasium.wrappers import TimeLimit
 from torch import nn
 
 from rlharness.agents.network import Network, NetworkConfig
-from rlharness.blocks import mlp
 from rlharness.blocks.own_encoder import OwnEncoder
 from rlharness.core.errors import InputError, describe, suggest
 from rlharness.core.hooks import Entry, Plugin
+from rlharness.core.kinds import KINDS, OWN, checked
 from rlharness.core.options import option
-from rlharness.core.registry import KINDS, OWN, Registry, checked
+from rlharness.core.registry import Registry
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
 from rlharness.environments import gym_wrappers
@@ -111,9 +111,7 @@ def network_plugin(given: Any) -> Plugin:
 
         def action_critic(self, action_size: int) -> nn.Module:
             # One linear layer would favour the same action in every state.
-            return mlp(
-                [self.size + action_size, *(self.config.hidden or (256, 256)), 1], self.config.activation
-            )
+            return self.new_mlp([self.size + action_size, *(self.config.hidden or (256, 256)), 1])
 
     return Plugin(OWN, OwnNetworkConfig, OwnAgent)
 

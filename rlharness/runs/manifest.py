@@ -9,36 +9,35 @@ from typing import Any
 
 from rlharness.core.backend import Backend
 from rlharness.core.files import publish
-from rlharness.core.hooks import Entry
+from rlharness.core.hooks import HARNESS, Entry
+from rlharness.core.kinds import KINDS
+from rlharness.core.settings import VARIABLES
 from rlharness.core.sources import source_digests
 from rlharness.runs import installation
 from rlharness.runs.folder import FORMAT, RunFolder, write_json
-
-# The variables that choose other kernels. The rest of the environment may hold secrets, and stays out.
-VARIABLES = (
-    *("ATEN_CPU_CAPABILITY", "MKL_CBWR", "MKL_ENABLE_INSTRUCTIONS", "ONEDNN_MAX_CPU_ISA"),
-    *("ONEDNN_DEFAULT_FPMATH_MODE", "OPENBLAS_CORETYPE", "NPY_DISABLE_CPU_FEATURES"),
-    *("CUBLAS_WORKSPACE_CONFIG", "NVIDIA_TF32_OVERRIDE", "TORCH_ALLOW_TF32_CUBLAS_OVERRIDE"),
-)
 
 
 def describe_setup(plugins: Sequence[Entry], sources: dict[str, str], backend: Backend) -> dict[str, Any]:
     """The code and platform. `sources` are the digests of what the environment runs beside its plugin."""
     packages = installation.installed()
-    origins = [origin for entry in plugins for origin in (entry.plugin.cls, *entry.origins)]
+    origins = [origin for entry in plugins if not KINDS[entry.kind].only_reads for origin in entry.code]
 
     def describe_plugin(entry: Entry) -> dict[str, Any]:
-        package, module = packages.get(installation.canonical(entry.package)), entry.plugin.cls.__module__
+        package = packages.get(installation.canonical(entry.package)) if entry.version else None
         origin = {"package": entry.package, "version": entry.version, "url": package and package.url}
-        return origin | {"module": module}
+        # Its code cannot change the bits, so it stays out of `source`, which a resume must find unchanged.
+        apart = KINDS[entry.kind].only_reads and entry.package != HARNESS
+        digests = {"source": source_digests(entry.code)} if apart else {}
+        return origin | {"module": entry.plugin.cls.__module__} | digests
 
     system = " ".join([platform.system(), *platform.libc_ver()]).strip()
+    # The rest of the environment may hold secrets, and stays out.
     variables = {name: os.environ[name] for name in VARIABLES if name in os.environ}
     return {
         "versions": {"python": platform.python_version()}
         | {name: it.version for name, it in packages.items()},
         "plugins": {f"{entry.kind}={entry.plugin.name}": describe_plugin(entry) for entry in plugins},
-        "source": source_digests(["rlharness", *origins]) | sources,
+        "source": source_digests([HARNESS, *origins]) | sources,
         "platform": {"system": system, **backend.describe(), "variables": variables},
     }
 
@@ -48,7 +47,7 @@ def begin(folder: RunFolder, command: Sequence[str], setup: dict[str, Any]) -> d
     requirements = installation.requirements(installation.installed(), platform.python_version())
     publish(folder.requirements, requirements.encode())
     start = {"format": FORMAT, "command": list(command), "started": now(), "git": record_checkout(folder)}
-    manifest = start | {"resumes": [], "inexact": [], "unresumable": None} | setup
+    manifest = start | {"resumes": [], "inexact": [], "unresumable": None, "stopped": None} | setup
     write_json(folder.manifest, manifest)
     return manifest
 

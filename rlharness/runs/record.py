@@ -60,7 +60,10 @@ def read_manifest(folder: RunFolder) -> dict[str, Any]:
     for name, kind in MANIFEST_FIELDS.items():
         if not isinstance(manifest.get(name), kind):
             raise InputError(f"{folder.manifest} is damaged: it has no {name}.")
-    return manifest
+    match manifest.get("stopped"):
+        case None | {"step": int(), "reason": str()}:
+            return manifest
+    raise InputError(f"{folder.manifest} is damaged: stopped has no step or no reason.")
 
 
 def read_config(folder: RunFolder) -> dict[str, Any]:

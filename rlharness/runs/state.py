@@ -18,13 +18,16 @@ State: TypeAlias = dict[str, Any]
 Access: TypeAlias = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 EXTRA = "<extra>"
+GRAD = ".<grad>"  # an algorithm may add gradients up over several iterations
 
 
 def capture(root: nn.Module) -> State:
     """Values by dotted path. They are the live objects, not copies."""
     tensors = registered(root)
     storages = {tensor.untyped_storage().data_ptr() for tensor in tensors.values()}
-    state: State = dict(tensors)
+    state: State = tensors | {
+        path + GRAD: it.grad for path, it in root.named_parameters() if it.grad is not None
+    }
     for prefix, module in root.named_modules():
         own = attributes(module).items()
         state |= {dotted(prefix, name): value for name, value in own if is_data(value, storages)}
@@ -47,6 +50,8 @@ def adopt(root: nn.Module, state: State) -> None:
             continue
         if path in tensors:
             overwrite(tensors[path], value, path)
+        elif path.removesuffix(GRAD) in tensors:
+            tensors[prefix].grad = value.to(tensors[prefix].device)
         elif prefix not in modules:
             raise RunError(f"the checkpoint has {path}, but nothing of that name is built from the config.")
         elif isinstance(old := getattr(modules[prefix], name, None), Tensor) and old.requires_grad:

@@ -11,7 +11,7 @@ from rlharness.config.schema import Config
 from rlharness.config.settle import settle
 from rlharness.core.backend import Backend
 from rlharness.core.errors import ReplayError
-from rlharness.core.registry import OWN
+from rlharness.core.kinds import OWN
 from rlharness.core.streams import preserved_globals
 from rlharness.export import checksums
 from rlharness.export.describe import origin_of
@@ -79,7 +79,7 @@ class Experiment:
         if parts := differing_parts(live, self.trainer.fingerprints()):
             raise ReplayError(
                 f"after a restore, the next iteration differs in {', '.join(parts)}. The environment or a "
-                "plugin holds state that is not saved, or does not repeat itself."
+                "plugin holds state that is not saved, or does not repeat itself. `rlharness check` names it."
             )
 
     def evaluate_and_export(

@@ -52,6 +52,7 @@ def export_run(
             f"{out} would replace the run's own files. Leave it out, and they get names of their own."
         )
     config, result = stored_config(folder, registry), record.read_result(folder)
+    registry = config.registry
     before = parse_exports({}, registry).to_plain() | config.export.to_plain()
     before["formats"] = before["formats"] or ["onnx"]
     exports = parse_exports(before | (aimed_at(out, changes, registry) if out else dict(changes)), registry)

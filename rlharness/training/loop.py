@@ -9,6 +9,7 @@ from rlharness.config.schema import RunConfig
 from rlharness.runs import logs, state
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.shelf import Shelf
+from rlharness.training.audience import Audience
 from rlharness.training.evaluation import Evaluator
 from rlharness.training.signals import Signals
 from rlharness.training.trainer import Trainer
@@ -22,8 +23,18 @@ SAVING_SHARE = 0.02  # of the time, which spaces slow saves further apart
 class Loop:
     """It goes on from what the folder's logs hold, which for a new run is nothing."""
 
-    def __init__(self, config: RunConfig, folder: RunFolder, evaluator: Evaluator, watch: Watcher) -> None:
-        self.config, self.folder, self.evaluator, self.watch = config, folder, evaluator, watch
+    def __init__(
+        self,
+        config: RunConfig,
+        folder: RunFolder,
+        evaluator: Evaluator,
+        audience: Audience,
+        watch: Watcher,
+        is_stopped: Callable[[int], bool],
+    ) -> None:
+        """`is_stopped` says whether a logger has ended the run at a step."""
+        self.config, self.folder, self.evaluator = config, folder, evaluator
+        self.audience, self.watch, self.is_stopped = audience, watch, is_stopped
         self.shelf = Shelf(folder, config.checkpoint.keep, evaluates=config.eval.every > 0)
         self.signals = Signals()
         self.steps, self.seconds = 0, 0.0  # seconds of training: without compiling and evaluation
@@ -32,7 +43,7 @@ class Loop:
         self.next_save = self.seconds + SECONDS_BETWEEN_SAVES
 
     def run(self, trainer: Trainer, after_first_save: Callable[[], None]) -> None:
-        """Train to `total_steps`, or until a signal, and save."""
+        """Train to `total_steps`, or until a signal or a logger stops it, and save."""
         self.steps = trainer.steps
         with (
             self.signals.deferred(),
@@ -54,10 +65,11 @@ class Loop:
             self.save(trainer)
 
     def goes_on(self, trainer: Trainer) -> bool:
-        return trainer.steps < self.config.total_steps and not self.signals.received
+        steps = trainer.steps
+        return steps < self.config.total_steps and not self.is_stopped(steps) and not self.signals.received
 
     def iterate(self, trainer: Trainer) -> None:
-        before = trainer.steps
+        before, score = trainer.steps, None
         with self.timed(trainer):
             line: logs.Line = trainer.iterate()
             self.steps = trainer.steps
@@ -71,6 +83,9 @@ class Loop:
                 self.fingerprints.write(trainer.fingerprints())
             self.shelf.note(line)
             self.watch(line)
+            self.audience.tell("on_metrics", line)
+            if score:
+                self.audience.tell("on_evaluation", trainer.steps, score)
 
     def save_is_due(self, steps_before: int) -> bool:
         every = self.config.checkpoint.every
@@ -87,6 +102,7 @@ class Loop:
         self.next_save = self.seconds + max(
             SECONDS_BETWEEN_SAVES, (time.perf_counter() - started) / SAVING_SHARE
         )
+        self.audience.tell("on_checkpoint", trainer.steps, self.folder.checkpoint(trainer.steps).absolute())
 
     @contextmanager
     def timed(self, trainer: Trainer) -> Iterator[None]:

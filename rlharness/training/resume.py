@@ -9,17 +9,18 @@ from typing import Any
 
 import torch
 
-from rlharness.config.overrides import applied, split
-from rlharness.config.schema import parse_config
+from rlharness.config.overrides import applied, key_of
 from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
 from rlharness.core.registry import Registry
 from rlharness.export import checksums
 from rlharness.runs import checkpoints, logs, manifest, record, state
 from rlharness.runs.comparison import may_change_bits, setup_differences
 from rlharness.runs.folder import RunFolder, write_json
+from rlharness.training.audience import Audience
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Watcher
 from rlharness.training.run import Run, Stint, store_config
+from rlharness.training.stored import parsed, stored_config
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,7 @@ CHANGEABLE = (
     "checkpoint.every",
     "checkpoint.keep",
     "debug",
+    "logger",
 )
 
 
@@ -43,21 +45,25 @@ def resume_run(
     """Nothing in the folder changes until the state is back in place. `watcher_for` gets total_steps."""
     folder = RunFolder.open(path)
     values = record.read_config(folder)
-    before, config = parse_config(values, registry), parse_config(changed(values, overrides), registry)
+    before, config = stored_config(folder, registry), parsed(folder, changed(values, overrides), registry)
     with folder.locked(), Experiment.of(config, folder) as experiment:
         stored, result = record.read_manifest(folder), record.read_result(folder)
         saved, damaged = newest_checkpoint(folder, experiment.backend.device)
         step, total = saved["steps"] if saved else 0, config.run.total_steps
+        if "total_steps" in map(key_of, overrides):
+            stored["stopped"] = None
+        end = min(total, stored["stopped"]["step"]) if stored.get("stopped") else total
         if total < min(step, before.run.total_steps):
             raise InputError(f"total_steps={total} is less than the {step} steps that {path} has taken.")
         models = config.export.targets(folder.export, "policy")
         has_models = all(map(Path.exists, models)) and not checksums.problems(
             folder.export, models, others=False
         )
-        if has_models and result.get("status") == "finished" and result.get("steps") == step >= total:
+        if has_models and result.get("status") == "finished" and result.get("steps") == step >= end:
             log.info("%s has already finished. To extend it, raise total_steps.", path)
             return Run(path.absolute(), result)
 
+        audience = Audience(config.loggers)
         obstacle = restore(experiment, saved, stored.get("unresumable"), inexact) if saved else None
         del saved
         changes = setup_differences(stored, experiment.setup())
@@ -68,7 +74,7 @@ def resume_run(
         for reason in doubts(step, obstacle, changes, iteration - logged):
             log.warning("warning: the run is now marked inexact, as %s", reason)
             stored["inexact"].append(reason)
-        if result.get("eval") and total > result["steps"]:
+        if result.get("eval") and end > result["steps"]:
             set_models_aside(folder, int(result["steps"]))
         rewind(folder, iteration, config.run.fingerprint.every, damaged)
         store_config(experiment.config, folder)
@@ -76,12 +82,12 @@ def resume_run(
         log.info("Resuming %s from step %s in %s", experiment.title, f"{step:,}", path)
         if total > before.run.total_steps >= config.schedule_steps:
             log.info("Schedules ended at step %s, and keep their last values.", f"{config.schedule_steps:,}")
-        return Stint(experiment, folder, stored, watcher_for(total)).carry_out()
+        return Stint(experiment, folder, stored, audience, watcher_for(end)).carry_out()
 
 
 def changed(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
-    for _, key, _ in map(split, overrides):
-        if key not in CHANGEABLE:
+    for key in map(key_of, overrides):
+        if key not in CHANGEABLE and not key.startswith("logger."):
             raise InputError(f"resume cannot change {key}, only {', '.join(CHANGEABLE)}.")
     return applied(values, overrides)
 

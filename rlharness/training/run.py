@@ -6,15 +6,18 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rlharness.config.schema import Config
 from rlharness.core.errors import ReplayError, describe
 from rlharness.core.files import publish
-from rlharness.runs import checkpoints, fingerprints, manifest
+from rlharness.core.logger import RunView
+from rlharness.runs import checkpoints, fingerprints, logs, manifest
 from rlharness.runs.folder import RunFolder, write_json
 from rlharness.runs.task import write_task
+from rlharness.training.audience import Audience
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Loop, Watcher
 
@@ -36,6 +39,7 @@ def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: 
     """Bad input raises InputError before anything is written. What fails later is told in the result."""
     with Experiment.of(config) as experiment:
         label, setup = f"{config.algo.name}-{experiment.task.name}-seed{config.run.seed}", experiment.setup()
+        audience = Audience(config.loggers)
         with RunFolder.create(config.run.run_dir, label) as folder:
             store_config(experiment.config, folder)
             write_task(experiment.task, folder)
@@ -43,7 +47,7 @@ def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: 
                 experiment.initial.write(folder.initial)
             record = manifest.begin(folder, command, setup)
             log.info("Training %s in %s", experiment.title, folder.path)
-            return Stint(experiment, folder, record, watch).carry_out()
+            return Stint(experiment, folder, record, audience, watch).carry_out()
 
 
 def store_config(config: Config, folder: RunFolder) -> None:
@@ -54,10 +58,17 @@ class Stint:
     """A run from its start, or from where it was resumed, to its result. The folder must be locked."""
 
     def __init__(
-        self, experiment: Experiment, folder: RunFolder, record: dict[str, Any], watch: Watcher
+        self,
+        experiment: Experiment,
+        folder: RunFolder,
+        record: dict[str, Any],
+        audience: Audience,
+        watch: Watcher,
     ) -> None:
-        self.experiment, self.folder, self.manifest = experiment, folder, record
-        self.loop = Loop(experiment.config.run, folder, experiment.evaluator, watch)
+        self.experiment, self.folder, self.manifest, self.audience = experiment, folder, record, audience
+        self.loop = Loop(
+            experiment.config.run, folder, experiment.evaluator, audience, watch, self.is_stopped
+        )
         self.result: dict[str, Any] = {"status": "finished", "steps": 0, "fingerprint": None, "eval": None}
         self.result["checks"] = {}
         # The user has gone on in the knowledge that the run does not restore, so it is not tried again.
@@ -67,6 +78,7 @@ class Stint:
         loop, result = self.loop, self.result
         try:
             with loop.signals.caught():
+                self.audience.tell("on_start", self.view())
                 loop.run(self.experiment.trainer, after_first_save=self.check_replay)
                 final = result["final_fingerprints"] = self.experiment.trainer.fingerprints()
                 result["fingerprint"] = fingerprints.combine(final)
@@ -83,16 +95,53 @@ class Stint:
         result |= {
             "steps": loop.steps,
             "exact": not (self.manifest["inexact"] or self.manifest.get("unresumable")),
+            "stopped": self.stopped_by(loop.steps),
             "best": loop.shelf.best(),
             "train_seconds": loop.seconds,
             "steps_per_second": loop.steps / loop.seconds if loop.seconds else 0.0,
             "compile_seconds": self.experiment.backend.build_seconds,
         }
-        try:
-            write_json(self.folder.result, result)
-        except OSError as error:
-            result |= {"status": "failed", "error": result.get("error", f"at its end, {describe(error)}")}
+        self.write_result()
+        self.audience.tell("on_end", result)
+        if self.audience.failures:
+            failures = self.audience.failures.items()
+            self.add_checks(
+                {name: {"passed": False, "max_error": None, "reason": why} for name, why in failures}
+            )
+            self.write_result()
         return Run(self.folder.path.absolute(), result)
+
+    def view(self) -> RunView:
+        folder, steps = RunFolder(self.folder.path.absolute()), self.experiment.trainer.steps
+        config = self.experiment.config.with_run(run_dir=None).to_plain()
+        return RunView(folder.path, config, self.manifest, steps, partial(logs.read, folder.metrics))
+
+    def is_stopped(self, step: int) -> bool:
+        """The manifest is told at once, so that a run which is killed and resumed ends at the same step."""
+        if not self.stopped_by(step) and (reason := self.audience.stop_reason()):
+            self.manifest["stopped"] = {"step": step, "reason": reason}
+            write_json(self.folder.manifest, self.manifest)
+        return bool(self.stopped_by(step))
+
+    def stopped_by(self, step: int) -> str | None:
+        stop = self.manifest.get("stopped")
+        return stop["reason"] if stop and step >= stop["step"] else None
+
+    def write_result(self) -> None:
+        try:
+            write_json(self.folder.result, self.result)
+        except OSError as error:
+            why = self.result.get("error", f"at its end, {describe(error)}")
+            self.result |= {"status": "failed", "error": why}
+
+    def add_checks(self, checks: dict[str, Any]) -> None:
+        self.result["checks"] |= checks
+        for name, check in checks.items():
+            if not check["passed"] and self.result["status"] == "finished":
+                self.result |= {
+                    "status": "failed",
+                    "error": f"the {name} check did not pass: {check['reason']}",
+                }
 
     def conclude(self, checkpoint: Path) -> None:
         result, experiment = self.result, self.experiment
@@ -100,16 +149,14 @@ class Stint:
             why = "it ended by algo.learning_starts, or a buffer stayed empty"
             log.warning("warning: the run took no gradient step: %s.", why)
         if not self.accepted:
-            result["checks"]["restore"] = self.check_restore(checkpoint)
+            self.add_checks({"restore": self.check_restore(checkpoint)})
         weights = checkpoints.load_algorithm(checkpoint)
         result["eval"], exports = experiment.evaluate_and_export(
             weights, self.loop.steps, result["fingerprint"], experiment.config.export, self.folder.export
         )
-        result["checks"] |= exports
+        self.add_checks(exports)
         self.loop.shelf.note_result(result | {"steps": self.loop.steps})
-        if failed := {name: check for name, check in result["checks"].items() if not check["passed"]}:
-            reasons = [f"the {name} check did not pass: {check['reason']}" for name, check in failed.items()]
-            result |= {"status": "failed", "error": reasons[0]}
+        self.audience.tell("on_evaluation", self.loop.steps, result["eval"])
 
     def check_replay(self) -> None:
         try:

@@ -11,7 +11,8 @@ from rlharness.config.schema import Config, parse_config
 from rlharness.core import tree
 from rlharness.core.card import WITHHELD, Card
 from rlharness.core.errors import InputError
-from rlharness.core.registry import OWN, Registry
+from rlharness.core.kinds import OWN
+from rlharness.core.registry import Registry
 from rlharness.core.streams import preserved_globals
 from rlharness.export import checksums
 from rlharness.runs import checkpoints, record
@@ -22,7 +23,7 @@ from rlharness.training.assembly import build_arena, build_evaluator
 from rlharness.training.file_player import FilePlayer
 from rlharness.training.stored import Checkpoint, choose_step, stored_config, warn_of_other_classes
 
-SECTIONS = ("seed", "env", "eval")  # of a config, which say what a file is scored on
+SECTIONS = ("seed", "env", "eval", "plugins")  # of a config, which say what a file is scored on
 
 
 def score_of(
@@ -52,7 +53,8 @@ def score_file(
     if card.is_of_an_agent and not card.action:
         raise InputError(f"{path} returns {card.outputs[0].name}, not actions.")
     config = config_for(path, card, registry, overrides).with_episodes(episodes)
-    (choice,) = parse_exports({"formats": [format_of(path.suffix, registry) or "onnx"]}, registry).exporters
+    name = format_of(path.suffix, config.registry) or "onnx"
+    (choice,) = parse_exports({"formats": [name]}, config.registry).exporters
     with opening(path):
         call = choice.cls(choice.options).load(path)
     fixed = next((size for size in card.inputs[0].shape[:1] if isinstance(size, int)), None)

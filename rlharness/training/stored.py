@@ -1,12 +1,14 @@
 """Works on a stored run, which may come from a stranger."""
 
 import logging
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 from rlharness.config.schema import Config, parse_config
 from rlharness.core.algorithm import Algorithm
-from rlharness.core.errors import InputError
+from rlharness.core.errors import InputError, UnknownPluginError
 from rlharness.core.registry import Registry
 from rlharness.core.sources import source_digests
 from rlharness.core.streams import preserved_globals
@@ -22,7 +24,28 @@ Checkpoint = Literal["last", "best"] | int
 
 
 def stored_config(folder: RunFolder, registry: Registry) -> Config:
-    return parse_config(record.read_config(folder), registry)
+    """Without its loggers, which only training needs."""
+    return parsed(folder, record.read_config(folder) | {"logger": {}}, registry)
+
+
+def parsed(folder: RunFolder, values: Mapping[str, Any], registry: Registry) -> Config:
+    """If a plugin is missing, the error says where the run had it from."""
+    try:
+        return parse_config(values, registry)
+    except UnknownPluginError as error:
+        match record.read_manifest(folder)["plugins"].get(error.choice):
+            case {"package": str(module), "version": ""}:
+                source = f"the module {module}, which must be on the import path."
+            case {"package": str(package), "version": str(version), **rest}:
+                wanted = f"{package} @ {rest['url']}" if rest.get("url") else f"{package}=={version}"
+                source = f"the package {package} {version}: pip install {shlex.quote(wanted)}"
+            case _:
+                raise
+        spared = ["To go on without it, add logger=none."] * error.choice.startswith("logger=")
+        reasons = str(error).splitlines()[1:]
+        raise InputError(
+            "\n".join([f"the run needs {error.choice}, from {source}", *reasons, *spared])
+        ) from error
 
 
 def choose_step(folder: RunFolder, config: Config, which: Checkpoint) -> int:
@@ -46,7 +69,7 @@ def load_algorithm(path: Path, registry: Registry, which: Checkpoint) -> tuple[d
     # The stored task stands in for the environment, whose plugin or class may not be at hand.
     if isinstance(values.get("eval"), dict):
         values["eval"].pop("env", None)
-    config = parse_config(values | {"env": {"name": "gym"}, "export": {}}, registry)
+    config = parsed(folder, values | {"env": {"name": "gym"}, "export": {}, "logger": {}}, registry)
     warn_of_other_classes(folder, config)
     with preserved_globals(), cpu(config).activated():
         algorithm = build_algorithm(config, read_task(folder))

@@ -61,7 +61,7 @@ def verify_run(
                 f"{folder.checkpoint(step)} does not hold the weights of its step." for step in wrong
             ]
             if is_concluded:
-                problems += check_outcome(experiment, registry, folder, result)
+                problems += check_outcome(experiment, folder, result)
         same = not (report["parted"] or report["metrics"] or problems)
         extent = {"steps": trainer.steps, "whole": whole, "problems": list(dict.fromkeys(problems))}
     return {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
@@ -106,9 +106,7 @@ def differs(checkpoint: Path, trainer: Trainer) -> bool:
     return False
 
 
-def check_outcome(
-    experiment: Experiment, registry: Registry, folder: RunFolder, result: dict[str, Any]
-) -> list[str]:
+def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, Any]) -> list[str]:
     """A digest beside a file proves little about a stranger's run, so evaluate and export again.
 
     TorchScript's bytes depend on what its process has traced before, so only the ONNX can be compared.
@@ -117,7 +115,7 @@ def check_outcome(
     fingerprint = fingerprints.combine(trainer.fingerprints())
     exports, model = experiment.config.export, folder.export / "policy.onnx"
     if model.exists() or "onnx" in exports.options.formats:
-        exports = parse_exports(exports.to_plain() | {"formats": ["onnx"]}, registry)
+        exports = parse_exports(exports.to_plain() | {"formats": ["onnx"]}, experiment.config.registry)
     else:
         exports = exports._replace(exporters=())
     with tempfile.TemporaryDirectory() as scratch:

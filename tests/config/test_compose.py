@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 from benchmarks.tasks import TASKS
 from rlharness import InputError
+from rlharness.config.library import CONF
 from rlharness.config.overrides import expand
-from rlharness.config.schema import CONF, parse_config
+from rlharness.config.schema import parse_config
 from rlharness.config.settle import settle
 from support import config_of, finished, registry_with_toys
 

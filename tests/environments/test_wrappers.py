@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rlharness import InputError, Streams
-from rlharness.config.schema import CONF
+from rlharness.config.library import CONF
 from rlharness.training.assembly import build_environment
 from support import KEEP_ALL, TINY_PPO, config_of, crashed, finished, lines_of, parts_of, trainer_of
 

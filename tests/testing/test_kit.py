@@ -1,0 +1,61 @@
+import json
+import re
+
+import pytest
+
+from broken import FAULTS
+from rlharness.core.kinds import KINDS
+from rlharness.core.registry import Registry
+from rlharness.testing import checks
+from rlharness.testing.kit import TESTS
+
+
+@pytest.mark.parametrize(("subject", "name", "message"), FAULTS, ids=[it[0][-1] for it in FAULTS])
+def test_a_broken_plugin_is_told_what_to_change(subject, name, message):
+    (check,) = (check for check in checks(*subject, "plugins=broken") if check.name == name)
+    with pytest.raises(AssertionError, match=re.compile(message, re.DOTALL)):
+        check()
+
+
+def test_every_check_has_a_plugin_that_fails_it():
+    assert {name for _, name, _ in FAULTS} == {name for tests in TESTS.values() for name in tests}
+
+
+NEEDS = {"env=gym": ["env.id=LunarLander-v3"], "logger=early_stop": ["logger.early_stop.score=1e9"]}
+BUILT_IN = [f"{kind}={name}" for kind in KINDS for name in Registry().names(kind)]
+
+
+@pytest.mark.parametrize("choice", BUILT_IN)
+def test_every_built_in_passes(choice, cli, request):
+    """Builds and new processes take long, and other tests cover both, so those two checks need --full."""
+    slow = {"compiled", "process"} & TESTS[choice.partition("=")[0]].keys()
+    skips = [] if request.config.getoption("--full") else [f"--skip={name}" for name in slow]
+    status, out, err = cli("check", choice, *NEEDS.get(choice, ()), *skips, "--json")
+    if choice == "backend=cuda" and "needs a GPU" in err:
+        pytest.skip("needs a GPU")
+    assert status == 0, out + err
+    assert any(check["passed"] for check in json.loads(out)["checks"].values())
+
+
+def test_the_command_names_each_outcome_and_fails(cli):
+    status, out, _ = cli("check", "plugins=broken", "buffer=negative", "--skip", "process,repeat,seed")
+    assert status == 1
+    assert re.search(r"contract +FAILED: draw must return", out)
+    assert re.search(r"seed +skipped: as asked\nresume +passed\nbuffer=negative fails contract.\n$", out)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["algo=ppp"], "Did you mean algo=ppo?"),
+        (["algos"], "as in algo=ppo"),
+        (["alg=ppo"], "alg is not a kind of plugin. Did you mean algo?"),
+        (["algo=ppo", "algo.lrr=1"], "Did you mean algo.lr?"),
+        (["algo=ppo", "--skip", "compile"], "Did you mean compiled?"),
+        (["algo=dqn", "env=pendulum"], "dqn needs"),
+    ],
+)
+def test_bad_input_is_no_failed_check(arguments, message, cli):
+    status, out, err = cli("check", *arguments)
+    assert (status, out) == (2, "")
+    assert message in err
