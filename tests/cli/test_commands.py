@@ -16,7 +16,15 @@ from support import TINY_PG, TINY_PPO, command
 def test_list_shows_each_plugin_with_its_package_and_options(cli):
     plugins = {(one["kind"], one["name"]): one for one in json.loads(cli("list", "--json")[1])}
     assert (plugins["algo", "ppo"]["package"], plugins["env", "chain"]["package"]) == ("rlharness", "toys")
-    assert {kind for kind, _ in plugins} == {"algo", "env", "agent", "backend", "buffer", "exporter"}
+    assert {kind for kind, _ in plugins} == {
+        "algo",
+        "env",
+        "agent",
+        "backend",
+        "buffer",
+        "exporter",
+        "logger",
+    }
     text = cli("list", "algorithms")[1]
     assert ("algo.clip=0.2" in text, "env=" in text) == (True, False)
 
