@@ -19,6 +19,7 @@ from rlharness.core.buffer import BufferConfig
 from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.exporter import ExporterConfig
 from rlharness.core.hooks import Plugin, hookimpl
+from rlharness.core.logger import LoggerConfig
 from rlharness.environments.acrobot import Acrobot
 from rlharness.environments.cartpole import CartPole, CartPoleConfig
 from rlharness.environments.gym_ids import Gym, GymConfig
@@ -27,6 +28,7 @@ from rlharness.environments.pendulum import Pendulum, PendulumConfig
 from rlharness.exporters.onnx import ONNX, ONNXConfig
 from rlharness.exporters.torch_archives import ExportedProgram, TorchScript
 from rlharness.loggers.early_stop import EarlyStop, EarlyStopConfig
+from rlharness.loggers.tensorboard import TensorBoard
 
 
 @hookimpl
@@ -92,4 +94,7 @@ def rlharness_exporters() -> list[Plugin]:
 
 @hookimpl
 def rlharness_loggers() -> list[Plugin]:
-    return [Plugin("early_stop", EarlyStopConfig, EarlyStop)]
+    return [
+        Plugin("early_stop", EarlyStopConfig, EarlyStop),
+        Plugin("tensorboard", LoggerConfig, TensorBoard),
+    ]

@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import threading
 import time
 from dataclasses import replace
 
@@ -125,8 +126,15 @@ class Counting(Shaken):
         return next(self.calls)
 
 
+@fails("resume", r"the checkpoint leaves out OnlyForBoxes.calls\. ")
+class OnlyForBoxes(Counting):
+    def shake(self):
+        return super().shake() if isinstance(self.agent.task.action_space, gymnasium.spaces.Box) else 0
+
+
 class Statistics:
-    count = 0
+    def __init__(self):
+        self.count, self.lock = 0, threading.Lock()
 
 
 @fails("resume", r"the checkpoint leaves out Nested.statistics.count\. ")
@@ -155,6 +163,13 @@ class Filing(Shaken):
 class Backwards(Algo):
     def prepare(self, rollout):
         return super().prepare(rollout | {"reward": -rollout["reward"]})
+
+
+@fails("probe-reward", "with Box actions it does not learn")
+class BackwardsInBoxes(Algo):
+    def prepare(self, rollout):
+        sign = -1 if rollout["action"].is_floating_point() else 1
+        return super().prepare(rollout | {"reward": sign * rollout["reward"]})
 
 
 @fails("probe-delay", "later rewards reach the target")
@@ -201,6 +216,19 @@ class Noisy(Agent):
 class Mixing(Agent):
     def respond(self, features):
         return super().respond(features - features.mean(0))
+
+
+@fails("contract", r"tried on observations from Box\(0, 255.*add env=NAME")
+class VectorsOnly(Agent):
+    def perceive(self, obs, state, info):
+        return obs, state
+
+
+@fails("contract", "the layers in layers of Listing would not be trained")
+class Listing(Agent):
+    def __init__(self, *parts):
+        super().__init__(*parts)
+        self.layers = [torch.nn.Linear(2, 2)]
 
 
 @fails("export", "the onnx file is wrong.*torch.where")
@@ -295,7 +323,7 @@ class Listed(Wander):
         return self.observe(), {}
 
 
-@fails("resume", "A reset leaves Ageing.age as it was")
+@fails("resume", r"earlier episodes still show in Ageing.age\.")
 class Ageing(Wander):
     age = 0
 

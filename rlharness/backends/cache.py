@@ -6,15 +6,11 @@ import os
 import subprocess
 from pathlib import Path
 
-import platformdirs
 import torch
 
 from rlharness.backends import native, rewrites
 from rlharness.core import machine
-
-
-def directory() -> Path:
-    return Path(os.environ.get("RLHARNESS_CACHE") or platformdirs.user_cache_dir("rlharness"))
+from rlharness.core.files import cache_folder
 
 
 def path(name: str, text: str, device: torch.device) -> Path:
@@ -29,7 +25,7 @@ def path(name: str, text: str, device: torch.device) -> Path:
         torch.get_deterministic_debug_mode(),
         sorted(item for item in os.environ.items() if item[0].startswith("TORCHINDUCTOR_CPP_")),
     )
-    return directory() / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.pt2"
+    return cache_folder() / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.pt2"
 
 
 @functools.cache

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import filelock
 import torch
 from torch import Tensor, nn
 
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 TRIAL_LENGTH = 3
 
+Native = Callable[[list[Tensor]], list[Tensor]]
+
 
 class CompiledStep:
     """With `looped`, the step runs along the first axis of its input, which may have any length."""
@@ -31,7 +34,7 @@ class CompiledStep:
         self.step, self.backend, self.looped = step, backend, looped
         self.owner: nn.Module = step.__self__  # type: ignore[attr-defined]
         self.name = f"{type(self.owner).__name__}.{step.__name__}"
-        self.run: Callable[[list[Tensor]], list[Tensor]] | None = None
+        self.run: Native | None = None
         self.watched_in: object = None
 
     def __call__(self, inputs: Tree) -> Tree:
@@ -51,7 +54,7 @@ class CompiledStep:
             self.watched_in = self.backend.stretch
         return self.call(self.run, inputs)
 
-    def call(self, run: Callable[[list[Tensor]], list[Tensor]], inputs: Tree) -> Tree:
+    def call(self, run: Native, inputs: Tree) -> Tree:
         flat = []  # in one loop, because this runs at each step of a Gymnasium environment
         for path, layout in self.layouts:
             leaf = inputs
@@ -71,14 +74,19 @@ class CompiledStep:
         advice = "Run it eagerly with backend.compile=false."
         return RunError(f"{self.name} cannot run compiled: {why.rstrip('.')}. {advice}")
 
-    def prepare(self, inputs: Tree) -> Callable[[list[Tensor]], list[Tensor]]:
+    def prepare(self, inputs: Tree) -> Native:
         self.layouts = list(zip(tree.paths(inputs), map(self.layout, tree.leaves(inputs)), strict=True))
         self.recording = record(self.step, self.owner, next(tree.unbind(inputs)) if self.looped else inputs)
         self.watch = AttributeWatch(self.owner)
         path = cache.path(self.step.__name__, f"{self.looped} {self.recording.text}", self.backend.device)
-        if path.exists():
-            with suppress(RuntimeError):  # a damaged file is built again
-                return native.load(path)
+        return loaded(path) or self.build_once(inputs, path)
+
+    def build_once(self, inputs: Tree, path: Path) -> Native:
+        """The runs of a sweep all need it at the same moment. One builds, and the others wait."""
+        with filelock.FileLock(path.with_suffix(".lock")):
+            return loaded(path) or self.build_checked(inputs, path)
+
+    def build_checked(self, inputs: Tree, path: Path) -> Native:
         log.info("Compiling %s. Later runs will find it in the cache.", self.name)
         if self.looped:
             inputs = tree.apply(lambda leaf: leaf[torch.arange(TRIAL_LENGTH) % len(leaf)], inputs)
@@ -99,10 +107,16 @@ class CompiledStep:
             function = native.single(graph)
         native.build(function, examples, stacked, path)
 
-    def compare(self, run: Callable[[list[Tensor]], list[Tensor]], inputs: Tree) -> None:
+    def compare(self, run: Native, inputs: Tree) -> None:
         state = registered(self.owner)
         with undone(state):
             outputs = (repeat_eagerly(self.step) if self.looped else self.step)(inputs)
             eager = copies(state | tree.named(outputs, "its result"))
         with undone(state) as before:
             expect_agreement(eager, state | tree.named(self.call(run, inputs), "its result"), before)
+
+
+def loaded(path: Path) -> Native | None:
+    with suppress(RuntimeError):  # a damaged file is built again
+        return native.load(path) if path.exists() else None
+    return None

@@ -35,7 +35,11 @@ def expect_whole(network: nn.Module) -> None:
         raise InputError(f"the network must be a torch.nn.Module, not a {name}.")
     if type(network).forward is nn.Module.forward:
         raise InputError(f"{name} must define forward.")
-    known = set(network.modules())
+    expect_registered(network)
+
+
+def expect_registered(network: nn.Module) -> None:
+    name, known = type(network).__name__, set(network.modules())
     for key, value in [pair for module in network.modules() for pair in attributes(module).items()]:
         items = (
             value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()

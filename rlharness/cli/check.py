@@ -26,12 +26,12 @@ def main(arguments: Sequence[str]) -> int:
         [options.plugin, *options.overrides], key=lambda it: it.startswith("plugins=")
     )
 
-    from rlharness.testing import checks
+    from rlharness.testing.kit import NAMES, checks
 
     todo = {check.name: check for check in checks(plugin, *overrides)}
     skipped = {name for names in options.skip for name in names.split(",")}
-    for name in skipped - todo.keys():
-        raise InputError(f"{name} is not a check of {plugin}. {suggest(name, todo)}")
+    for name in skipped - NAMES:
+        raise InputError(f"{name} is not a check. {suggest(name, NAMES)}")
     # The kit's own runs would warn of what its checks go on to report.
     logging.getLogger("rlharness").addHandler(logging.NullHandler())
     outcomes = {}

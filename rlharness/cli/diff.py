@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rlharness.cli.arguments import run_parser
 from rlharness.cli.findings import findings, listing
-from rlharness.cli.strangers import distrust
 from rlharness.cli.terminal import show
+from rlharness.runs.strangers import distrust
 
 
 def main(arguments: Sequence[str]) -> int:

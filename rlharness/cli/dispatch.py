@@ -14,19 +14,20 @@ from rlharness.core.errors import InputError, RunError, nearest
 
 VERBS = {
     "list": "show the plugins, their packages and their options",
-    "resume": "go on with a run, or extend it, in its own folder",
-    "verify": "train a run again, and compare",
+    "resume": "go on with a run or a sweep, or extend it, in its own folder",
+    "verify": "train a run or a sweep again, and compare",
     "diff": "show where two runs parted, and what differs in config, code and platform",
     "eval": "score a run's checkpoint, or a model file",
     "export": "write and check a run's model files again, with other options",
     "inspect": "show a model file's origin, inputs and outputs, and how to call it",
     "serve": "answer HTTP requests with ONNX policies",
+    "report": "statistics and figures over the runs in some folders",
     "check": "test that a plugin or a Gymnasium environment repeats, resumes and exports",
     "new-plugin": "write a package with a working plugin, to make your own",
 }
 NO_PLUGINS = "--no-plugins"
 LIGHT = ("serve", "inspect")
-IMPORT_NOTHING = ("diff", "new-plugin", *LIGHT)  # of the user's
+IMPORT_NOTHING = ("diff", "report", "new-plugin", *LIGHT)  # of the user's
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,13 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except (InputError, RunError, OSError) as error:
-        return fail(error)
+        show_error(error)
+        return 2 if isinstance(error, InputError) else 1
     return status
-
-
-def fail(error: Exception) -> int:
-    show_error(error)
-    return 2 if isinstance(error, InputError) else 1
 
 
 def choose_verb(arguments: list[str]) -> str:
@@ -66,6 +63,8 @@ def choose_verb(arguments: list[str]) -> str:
     if not arguments or "=" in arguments[0] or arguments[0].startswith(("-", "~")):
         return "train"
     word = arguments.pop(0)
+    if word.endswith((".yaml", ".yml")):
+        raise InputError(f"{word} is not a command. To run that file, write --config {word}")
     if word not in (*VERBS, "train"):
         match = nearest(word, VERBS)
         hint = f"Did you mean {match}?" if match else f"Use {', '.join(VERBS)}, or key=value to train."

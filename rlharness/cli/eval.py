@@ -6,20 +6,24 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlharness.cli.arguments import add_checkpoint, checkpoint_of, only_json_on_stdout, run_parser
-from rlharness.cli.strangers import distrust
 from rlharness.cli.summary import score_in_words
 from rlharness.core.errors import InputError
 from rlharness.core.options import parse_value
+from rlharness.runs.strangers import distrust
 
 
 def main(arguments: Sequence[str]) -> int:
     parser = run_parser("eval", "a run folder, or a model file")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="for a file: env=NAME, env.*, seed")
     parser.add_argument("--episodes", metavar="N", help="by default, the run's eval.episodes")
+    parser.add_argument(
+        "--video", type=Path, metavar="FILE", help="film the first episode: .gif, .mp4, .webm"
+    )
     add_checkpoint(parser)
     options = parser.parse_intermixed_args(arguments)
     episodes = parse_value(int | None, options.episodes, "--episodes", {"at least": 1})
     which, path = checkpoint_of(options), options.run.expanduser()
+    video = options.video and options.video.expanduser().absolute()
     names_env = any(override.startswith(("env=", "env.id=")) for override in options.overrides)
     is_stranger = path.is_file() and not (
         names_env or (path.absolute().parent.parent / "manifest.json").exists()
@@ -36,7 +40,7 @@ def main(arguments: Sequence[str]) -> int:
 
     try:
         with only_json_on_stdout(options):
-            score = score_of(path, Registry(), episodes, which, options.overrides)
+            score = score_of(path, Registry(), episodes, which, options.overrides, video)
     except InputError as error:
         if is_stranger and isinstance(error.__cause__, ModuleNotFoundError):
             advice = (

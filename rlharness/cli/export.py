@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from rlharness.cli.arguments import add_checkpoint, checkpoint_of, only_json_on_stdout, run_parser
-from rlharness.cli.strangers import distrust
 from rlharness.cli.summary import check_in_words
 from rlharness.cli.terminal import show
+from rlharness.runs.strangers import distrust
 
 
 def main(arguments: Sequence[str]) -> int:

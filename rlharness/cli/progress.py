@@ -19,7 +19,7 @@ class Progress(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self.total = 1
-        self.episode_return = "?"
+        self.episode_return = ""
         self.printed = (0, 0.0)  # the step and the seconds of the last plain line
         self.bar: tqdm[Any] | None = None
         self.logger = logging.getLogger("rlharness")
@@ -41,9 +41,9 @@ class Progress(logging.Handler):
     def show(self, record: dict[str, Any]) -> None:
         step, seconds = record["step"], max(record["seconds"], 1e-4)
         if "episode_return" in record:
-            self.episode_return = f"{record['episode_return']:.4g}"
+            self.episode_return = f"return {record['episode_return']:.4g}, "
         left = tqdm.format_interval(max(0, self.total - step) * seconds / max(step, 1))
-        status = f"return {self.episode_return}, {step / seconds:,.0f} steps/s, {left} left"
+        status = f"{self.episode_return}{step / seconds:,.0f} steps/s, {left} left"
         if sys.stderr.isatty():
             if self.bar is None:
                 layout = "{percentage:3.0f}%|{bar}| {n:,} steps{postfix}"

@@ -17,6 +17,10 @@ def check_in_words(check: dict[str, Any]) -> str:
     return f"passed, largest error {check['max_error']:.2g}" if check["passed"] else "FAILED"
 
 
+def as_argument(path: Path) -> str:
+    return shlex.quote(f"./{path}" if str(path)[0] == "-" else str(path))
+
+
 def report(folder: Path, result: dict[str, Any], as_json: bool) -> int:
     """Print how a run ended, and return the exit status."""
     print(json.dumps(result | {"dir": str(folder)}) if as_json else summary(folder, result), flush=True)
@@ -49,7 +53,5 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
     if (folder / "traceback.txt").exists():
         rows["Details"] = "traceback.txt"
     verb = "eval {} --episodes 100" if result["eval"] else "resume {}"
-    rows["Next"] = "rlharness " + verb.format(
-        shlex.quote(f"./{shown}" if str(shown)[0] == "-" else str(shown))
-    )
+    rows["Next"] = "rlharness " + verb.format(as_argument(shown))
     return "\n".join(f"{label:<18} {printable(text)}" for label, text in rows.items())

@@ -21,7 +21,7 @@ from rlharness.config.overrides import Rewriter, applied, key_of, quoted, with_i
 from rlharness.config.schema import Config, RunConfig, parse_config
 from rlharness.core import tree
 from rlharness.core.errors import InputError
-from rlharness.core.hooks import Choice
+from rlharness.core.hooks import Choice, Entry
 from rlharness.core.kinds import GROUPS
 from rlharness.core.options import parse, to_plain
 from rlharness.core.registry import Registry
@@ -35,7 +35,7 @@ def compose(
         primary = config_dir / f"{config_name}.yaml" if config_dir else None
         registry = with_named_modules(registry, overrides, primary)
         library = Library(registry, config_dir, config_name)
-        with own_hydra(library.root, registry):
+        with own_hydra(library.root, registry.entries):
             config = parse_config(with_inner(resolved(merge(overrides, library))), registry)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
         raise hydra_error(error) from error
@@ -76,8 +76,9 @@ def merge(overrides: Sequence[str], library: Library) -> DictConfig:
     defaults = [*GROUPS, "preset"] if library.root == CONF else load([])[1]
     rewriter = Rewriter(library.registry, library.groups, defaults)
     bare, choices = load(rewriter.rewrite([it for it in overrides if rewriter.chooses(it)]))
-    names = {OmegaConf.select(bare, f"{key}.name") for key in (*GROUPS, "eval.env")}
-    used = [it for it in library.registry.entries if it.plugin.name in names]
+    kinds = {key: key for key in GROUPS} | {"eval.env": "env"}
+    names = {(kind, OmegaConf.select(bare, f"{key}.name")) for key, kind in kinds.items()}
+    used = [it for it in library.registry.entries if (it.kind, it.plugin.name) in names]
     rewriter.learn_options(used)
     sources = library.sources_of(choices) | {entry.package for entry in used}
 
@@ -102,7 +103,7 @@ def resolved(composed: DictConfig) -> Any:
 
 
 @contextmanager
-def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
+def own_hydra(folder: Path, entries: Sequence[Entry]) -> Iterator[None]:
     """Hydra's state is global, and the caller may be a Hydra application itself, so it is put back."""
     Plugins.instance()  # stores Hydra's own configs, only once, and so not in the borrowed store
     store, current = ConfigStore.instance(), GlobalHydra.instance()
@@ -115,7 +116,7 @@ def own_hydra(folder: Path, registry: Registry) -> Iterator[None]:
         store.store("_defaults", to_plain(RunConfig()))
         for name in BARE_PRESETS:
             store.store(name, {}, group="preset", package="_global_")
-        for entry in registry.entries:
+        for entry in entries:
             if entry.kind in GROUPS:
                 node = to_plain(Choice(entry, entry.plugin.config()))
                 store.store(entry.plugin.name, node, group=entry.kind)

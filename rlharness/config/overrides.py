@@ -1,6 +1,7 @@
 """Rewrites overrides, as people type them, in Hydra's strict grammar."""
 
 import itertools
+import math
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, get_type_hints
@@ -19,6 +20,7 @@ from rlharness.core.registry import Registry
 
 FORM = re.compile(r"(?P<prefix>\+{0,2})(?P<key>[A-Za-z_][\w./@-]*)=(?P<value>.*)", re.DOTALL | re.ASCII)
 
+MOST_RUNS = 10_000
 INNER = "_inner"  # where the options of a buffer or a logger wait for `with_inner`
 
 
@@ -113,8 +115,9 @@ def spelled(name: str, choices: Sequence[str]) -> str:
     return name if name in choices else next((it for it in choices if it.casefold() == name.casefold()), name)
 
 
-def is_for_launcher(override: str) -> bool:
-    return bool(re.match(r"hydra[./]launcher\b", key_of(override)))
+def launcher_and_rest(overrides: Sequence[str]) -> tuple[list[str], list[str]]:
+    ours = [override for override in overrides if re.match(r"hydra[./]launcher\b", key_of(override))]
+    return ours, [override for override in overrides if override not in ours]
 
 
 def key_of(override: str) -> str:
@@ -130,6 +133,17 @@ def split(override: str) -> tuple[str, str, str]:
 
 def quoted(value: str) -> str:
     return QuotedString(value, Quote.single).with_quotes()
+
+
+def typed(value: Any) -> str:
+    """A plain value, in Hydra's grammar."""
+    if isinstance(value, list):
+        return f"[{','.join(map(typed, value))}]"
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{typed(item)}' for key, item in value.items())}}}"
+    if isinstance(value, str):
+        return value if re.fullmatch(r"[A-Za-z][\w-]*", value, re.ASCII) else quoted(value)
+    return "null" if value is None else str(value).lower()
 
 
 def hydra_reading(value: str) -> Override | None:
@@ -149,6 +163,9 @@ def expand(overrides: Sequence[str]) -> list[list[str]]:
             return [override]
         if not (parsed.is_choice_sweep() or parsed.is_range_sweep()):
             raise InputError(f"{override} is not a list of values or a range(...).")
-        return [f"{head}={one}" for one in parsed.sweep_string_iterator()]
+        return [f"{head}={one}" for one in itertools.islice(parsed.sweep_string_iterator(), MOST_RUNS + 1)]
 
-    return [list(run) for run in itertools.product(*map(values, overrides))]
+    axes = list(map(values, overrides))
+    if not 0 < math.prod(map(len, axes)) <= MOST_RUNS:
+        raise InputError(f"a sweep must have from 1 to {MOST_RUNS:,} runs.")
+    return [list(run) for run in itertools.product(*axes)]

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -54,6 +55,7 @@ class Environment(nn.Module, ABC):
     """The id of the Gymnasium environment that it is a version of, which then shares its presets."""
 
     task: Task
+    render_fps: float = 30
 
     def __init__(self, config: Any, streams: Streams) -> None:
         super().__init__()
@@ -82,6 +84,10 @@ class Environment(nn.Module, ABC):
         any clipping or scaling, and `life_lost`, which ends the return that is learned, but no episode.
         With masks, replay needs `next_action_mask`, which goes with `next_obs`.
         """
+
+    def render(self) -> np.ndarray | None:
+        """The first row as a [height, width, 3] uint8 picture. Without one, a video shows its observation."""
+        return None
 
     def sources(self) -> dict[str, str]:
         """Digests of the code that it runs beside the plugin's own, by name, for the manifest."""

@@ -7,6 +7,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
+def cache_folder() -> Path:
+    import platformdirs  # which a server's install lacks
+
+    return Path(os.environ.get("RLHARNESS_CACHE") or platformdirs.user_cache_dir("rlharness"))
+
+
 @contextmanager
 def published(path: Path) -> Iterator[Path]:
     """Yield a hidden path to write to. It becomes `path` only if the block ends without an error."""

@@ -71,6 +71,10 @@ def checked(plugin: Plugin, kind: Kind, name: str) -> Plugin:
         raise InputError(f"{name} must define {', '.join(missing)}.")
     if kind.base is Exporter and not hasattr(plugin.cls, "suffix"):
         raise InputError(f"{name} must define suffix.")
+    if kind.base is Logger:
+        events = [it for it in dir(Logger) if it.startswith("on_")]
+        for method in (it for it in dir(plugin.cls) if it.startswith("on_") and it not in events):
+            raise InputError(f"{method} of {name} is no event. {suggest(method, events)}")
     if not dataclasses.is_dataclass(plugin.config):
         raise InputError(f"the config of {name} must be a dataclass.")
     if not issubclass(plugin.config, kind.config_base):

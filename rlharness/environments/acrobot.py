@@ -7,7 +7,7 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlharness.environments.tensor import TensorEnvironment
+from rlharness.environments.classic import ClassicControl
 
 GRAVITY = 9.8
 MAX_SPINS = (4 * math.pi, 9 * math.pi)
@@ -16,7 +16,7 @@ DT = 0.2
 BOUND = np.array([1, 1, 1, 1, *MAX_SPINS], np.float32)
 
 
-class Acrobot(TensorEnvironment):
+class Acrobot(ClassicControl):
     """Swing the tip of a hanging arm up, with a motor at its elbow. Follows Gymnasium's Acrobot-v1."""
 
     compiles = True

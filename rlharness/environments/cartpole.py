@@ -11,7 +11,7 @@ from torch import Tensor
 from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.options import option
 from rlharness.core.streams import Streams
-from rlharness.environments.tensor import TensorEnvironment
+from rlharness.environments.classic import ClassicControl
 
 GRAVITY = 9.8
 POLE_MASS = 0.1
@@ -31,7 +31,7 @@ class CartPoleConfig(EnvironmentConfig):
     velocities: bool = option(True, help="Show the two velocities. Without them the task needs memory.")
 
 
-class CartPole(TensorEnvironment):
+class CartPole(ClassicControl):
     """Push a cart left or right to keep its pole upright. Follows Gymnasium's CartPole-v1."""
 
     compiles = True

@@ -137,6 +137,11 @@ class GymBatch(Environment):
     def flags(self, column: np.ndarray) -> Tensor:
         return shared_flags(column.tobytes(), self.device)
 
+    def render(self) -> np.ndarray | None:
+        with self.named():
+            picture, self.render_fps = self.blocks.call("render")[0]
+        return picture
+
     def get_extra_state(self) -> list[dict[str, Any]]:
         return [row for block in self.blocks.call("save") for row in block]
 

@@ -11,7 +11,7 @@ from rlharness.core.sources import source_digests
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
 from rlharness.environments.gym_extras import Extras, InfoKeys
-from rlharness.environments.gym_layers import Env, is_stock, own_layers, time_limit, wrappers_of
+from rlharness.environments.gym_layers import Env, is_stock, own_layers, picture_of, time_limit, wrappers_of
 from rlharness.environments.gym_row import GymRow, Outcome, split_actions
 
 
@@ -100,6 +100,9 @@ class GymBlock:
         self.table.is_first[index] = row.elapsed == 0
         for column, array in zip(self.table.obs + self.table.extra, row.obs + row.extra, strict=True):
             column[index] = array
+
+    def render(self) -> tuple[np.ndarray | None, float] | None:
+        return picture_of(self.rows[0].env) if 0 in self.span else None
 
     def save(self) -> list[dict[str, Any]]:
         return [row.save() for row in self.rows]

@@ -1,9 +1,11 @@
 """What can be told about a Gymnasium environment from its wrappers and its class."""
 
 import json
+import os
 from typing import Any, TypeAlias
 
 import gymnasium
+import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from rlharness.environments.gym_wrappers import Scorekeeper
@@ -72,3 +74,19 @@ def load_snapshot(env: Env, saved: dict[str, Any], elapsed: int) -> None:
     for layer in layers(env):
         if type(layer) is TimeLimit:
             vars(layer)["_elapsed_steps"] = elapsed
+
+
+def picture_of(env: Env) -> tuple[np.ndarray | None, float]:
+    """What it renders, if it can, and how many of those make a second."""
+    base = env.unwrapped
+    fps = base.metadata.get("render_fps") or 30
+    if "rgb_array" not in base.metadata.get("render_modes", ()):
+        return None, fps
+    for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT"):
+        os.environ.setdefault(name, "dummy")  # or pygame would look for a screen, and greet on stdout
+    # Only now, so that the episode is that of any other evaluation, and only one row pays for it.
+    usual, base.render_mode = base.render_mode, "rgb_array"
+    try:
+        return np.asarray(base.render()), fps
+    finally:
+        base.render_mode = usual

@@ -5,14 +5,14 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from rlharness.environments.tensor import TensorEnvironment
+from rlharness.environments.classic import ClassicControl
 
 WALL, END = -1.2, 0.6
 MAX_SPEED = 0.07
 GRAVITY = 0.0025
 
 
-class Valley(TensorEnvironment):
+class Valley(ClassicControl):
     compiles = True
     observation_space = spaces.Box(*np.array([[WALL, -MAX_SPEED], [END, MAX_SPEED]], np.float32))
     noise_size = 1

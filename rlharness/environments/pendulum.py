@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.options import option
-from rlharness.environments.tensor import TensorEnvironment
+from rlharness.environments.classic import ClassicControl
 
 MAX_SPIN = 8.0
 MAX_TORQUE = 2.0
@@ -24,7 +24,7 @@ class PendulumConfig(EnvironmentConfig):
     gravity: float = option(10.0, at_least=0, help="Acceleration due to gravity.")
 
 
-class Pendulum(TensorEnvironment):
+class Pendulum(ClassicControl):
     """Swing a pendulum up and hold it there. Follows Gymnasium's Pendulum-v1."""
 
     compiles = True

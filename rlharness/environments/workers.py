@@ -1,14 +1,10 @@
 """Objects that live in this process or in one process each, behind the same two methods."""
 
-import ctypes
 import os
 import select
 import signal
-import sys
-import threading
 import time
 import traceback
-import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,9 +17,9 @@ from typing import Any, NoReturn
 import torch
 
 from rlharness.core.errors import InputError, RunError, describe
+from rlharness.core.processes import cause_of_death, die_with, flush, fork
 
 PATIENCE = 2.0  # seconds that a worker gets to close its object
-PR_SET_PDEATHSIG = 1
 LINGER = 0.002  # seconds: about as long as a small policy takes to act
 
 
@@ -88,9 +84,7 @@ class Worker:
         self.pipe, theirs = Pipe()
         self.status: int | None = None
         parent = os.getpid()
-        flush()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of torch's idle threads
-            self.pid = os.fork()
+        self.pid = fork()
         if self.pid == 0:
             serve(build, theirs, parent)
         with suppress(OSError):  # it has already died
@@ -110,8 +104,7 @@ class Worker:
             if self.poller.poll(0):  # it may have answered just before it ended
                 return self.pipe.recv()
         self.ended(PATIENCE)
-        code = self.status or 0
-        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        how = cause_of_death(self.status or 0)
         raise RunError(f"the environment worker with process id {self.pid} {how}.")
 
     def ended(self, wait: float) -> bool:
@@ -183,22 +176,3 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     except (InputError, RunError) as error:
         error.add_note(f"In a worker:\n{traceback.format_exc()}")
         return error
-
-
-def die_with(parent: int) -> None:
-    """Linux sees to it even while a simulator holds the interpreter's lock, which stops a thread."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.1)
-        os._exit(1)
-
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    threading.Thread(target=watch, daemon=True).start()
-
-
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with suppress(OSError, ValueError):
-            stream.flush()

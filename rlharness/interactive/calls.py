@@ -20,7 +20,7 @@ from rlharness.interactive.agent import LiveAgent
 from rlharness.interactive.own import choosing, registry_with, with_own
 from rlharness.interactive.parts import Parts
 from rlharness.training import exporting
-from rlharness.training.loop import Watcher
+from rlharness.training.loop import Watcher, unwatched
 from rlharness.training.resume import resume_run
 from rlharness.training.run import Run, start
 from rlharness.training.scoring import score_of
@@ -59,10 +59,12 @@ def evaluate(
     episodes: int | None = None,
     checkpoint: Checkpoint = "last",
     overrides: Sequence[str] = (),
+    video: Folder | None = None,
     **own: Any,
 ) -> dict[str, Any]:
-    """Score a run or a model file. `overrides` say what a file is scored on."""
-    return score_of(located(run), registry_with(own), episodes, checkpoint, overrides)
+    """Score a run or a model file. `overrides` say what a file is scored on. `video` names a film of it."""
+    film = None if video is None else located(video)
+    return score_of(located(run), registry_with(own), episodes, checkpoint, overrides, film)
 
 
 def load(run: Folder, checkpoint: Checkpoint = "last", **own: Any) -> LiveAgent:
@@ -128,4 +130,4 @@ def watching(progress: bool) -> Iterator[Callable[[int], Watcher]]:
         with closing(Progress()) as shown:
             yield shown.toward
     else:
-        yield lambda total_steps: lambda line: None
+        yield unwatched

@@ -1,7 +1,8 @@
 """A captured state as one safetensors file. Its structure is JSON in the header, and nothing is pickled."""
 
+import functools
 import json
-from collections import deque
+from collections import deque, namedtuple
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from torch import Tensor
 from rlharness.core.errors import DamagedError, InputError, RunError, describe
 from rlharness.core.files import published
 from rlharness.runs.fingerprints import digest
+from rlharness.runs.objects import is_named_tuple
 from rlharness.runs.state import State, below
 
 FORMAT = 1
@@ -43,6 +45,7 @@ def load(path: Path, device: torch.device, wanted: Callable[[str], bool] = lambd
 
     Tensors that were on an accelerator go to `device`.
     """
+    named_tuple.cache_clear()  # a notebook may have defined a class again
     try:
         # Not mapped into memory, where all that had been read would count against the process.
         with safetensors.safe_open(path, "pt", backend="pread") as file:
@@ -80,6 +83,8 @@ class Encoder:
         self.spans: dict[int, list[range]] = {}  # of the memory that has been kept, by storage
 
     def encode(self, value: Any, path: str) -> Any:
+        if isinstance(value, Tensor) and value.is_sparse:  # as it is: merging equal indices would round
+            return ["sparse", self.encode((value._indices(), value._values(), tuple(value.shape)), path)]
         if isinstance(value, Tensor):
             return ["tensor", self.keep(value, path), value.device.type]
         if isinstance(value, np.ndarray | np.generic):
@@ -91,6 +96,8 @@ class Encoder:
                 "dict",
                 [[self.encode(key, path), self.encode(item, f"{path}.{key}")] for key, item in items],
             ]
+        if is_named_tuple(value):
+            return ["named", type(value).__name__, value._fields, self.encode(tuple(value), path)]
         if isinstance(value, list | tuple | set | deque):
             ordered = sorted(value, key=repr) if isinstance(value, set) else value
             content = [self.encode(item, f"{path}.{index}") for index, item in enumerate(ordered)]
@@ -125,14 +132,26 @@ def decode(value: Any, read: Callable[[str], Tensor], device: torch.device) -> A
     match value:
         case ["tensor", name, origin]:
             return read(name) if origin == "cpu" else read(name).to(device)
+        case ["sparse", parts]:
+            return torch.sparse_coo_tensor(*decode(parts, read, device), check_invariants=True)
         case ["array", name]:
             return read(name).numpy()
         case ["scalar", name]:
             return read(name).numpy()[()]
         case ["dict", pairs]:
             return {decode(key, read, device): decode(item, read, device) for key, item in pairs}
+        case ["named", name, fields, items]:
+            return tuple.__new__(named_tuple(name, tuple(fields)), decode(items, read, device))
         case ["deque", items, length]:
             return deque((decode(item, read, device) for item in items), length)
         case [kind, items]:
             return SEQUENCES[kind](decode(item, read, device) for item in items)
     return value
+
+
+@functools.lru_cache(maxsize=16)
+def named_tuple(name: str, fields: tuple[str, ...]) -> Any:
+    """The newest such class that this process has, or else one like it. Nothing is imported for it."""
+    known = [cls for base in tuple.__subclasses__() for cls in (base, *base.__subclasses__())]
+    fitting = [cls for cls in known if (cls.__name__, getattr(cls, "_fields", ())) == (name, fields)]
+    return fitting[-1] if fitting else namedtuple(name, fields, rename=True)

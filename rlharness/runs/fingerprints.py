@@ -11,8 +11,8 @@ from rlharness.core import tree
 from rlharness.core.algorithm import Optimizer
 from rlharness.core.modules import registered
 from rlharness.core.tree import Batch
+from rlharness.runs.objects import stateful_objects
 from rlharness.runs.record import COLLECTED, PARTS
-from rlharness.runs.state import stateful_objects
 
 
 def digest(start: str, values: Iterable[Tensor | np.ndarray]) -> str:
@@ -24,7 +24,7 @@ def digest(start: str, values: Iterable[Tensor | np.ndarray]) -> str:
 
 def array(tensor: Tensor) -> np.ndarray:
     exact = tensor.float() if tensor.dtype == torch.bfloat16 else tensor  # NumPy has no bfloat16
-    return exact.numpy(force=True)
+    return (exact.to_dense() if exact.is_sparse else exact).numpy(force=True)
 
 
 def combine(parts: Mapping[str, str]) -> str:
@@ -54,7 +54,9 @@ class Fingerprinter(nn.Module):
     def parts(self, algorithm: nn.Module) -> dict[str, str]:
         ours = [module for module in algorithm.modules() if isinstance(module, Optimizer)]
         theirs = [
-            item for item in stateful_objects(algorithm).values() if isinstance(item, torch.optim.Optimizer)
+            item
+            for item, _ in stateful_objects(algorithm).values()
+            if isinstance(item, torch.optim.Optimizer)
         ]
         optimizer = [buffer for module in ours for buffer in module.buffers()]
         for item in theirs:

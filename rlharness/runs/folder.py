@@ -3,8 +3,8 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ from rlharness.core.errors import InputError
 from rlharness.core.files import publish
 
 FORMAT = 1
+LOCK = ".lock"
+SWEEP = "sweep.json"
 
 
 class RunFolder:
@@ -28,9 +30,10 @@ class RunFolder:
         self.fingerprints = path / "fingerprints.jsonl"
         self.checkpoints = path / "checkpoints"
         self.export = path / "export"
+        self.curve = path / "curve.png"
         self.result = path / "result.json"
         self.traceback = path / "traceback.txt"
-        self.lock = path / ".lock"
+        self.lock = path / LOCK
 
     def contents(self) -> list[Path]:
         return [entry for entry in vars(self).values() if entry != self.path]
@@ -39,11 +42,7 @@ class RunFolder:
     @contextmanager
     def create(cls, run_dir: str | None, label: str) -> Iterator["RunFolder"]:
         """Claim `run_dir`, or else a new folder in outputs/."""
-        try:
-            folder = cls.vacant(run_dir) if run_dir is not None else cls(new_folder(Path("outputs"), label))
-            folder.path.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"run_dir={run_dir or 'outputs'} cannot be made: {error.strerror}.") from error
+        folder = cls(claimed(run_dir, label, lambda place: cls.vacant(place).path))
         with folder.locked():
             yield cls.vacant(str(folder.path))
 
@@ -53,8 +52,11 @@ class RunFolder:
         if not run_dir:
             raise InputError("run_dir is empty. Name a folder, or leave the option out.")
         folder = cls(Path(run_dir).expanduser())
-        if folder.manifest.exists():
-            raise InputError(f"run_dir={run_dir} already holds a run. Resume it, or choose another folder.")
+        for what, file in (("run", folder.manifest), ("sweep", folder.path / SWEEP)):
+            if file.exists():
+                raise InputError(
+                    f"run_dir={run_dir} already holds a {what}. Resume it, or choose another folder."
+                )
         # A run that was killed before it wrote its manifest has left only these, and its lock.
         leftovers = [
             folder.lock,
@@ -74,30 +76,21 @@ class RunFolder:
         folder = cls(path)
         if not folder.manifest.is_file():
             began = " It was stopped before it began: run its command again." if folder.lock.exists() else ""
+            if (path / SWEEP).is_file():
+                raise InputError(f"{path} is a sweep. Name one of its runs, such as {path / '0'}.")
             raise InputError(f"{path} is not a run folder: it has no manifest.json.{began}")
-        version = read_json(folder.manifest).get("format")
-        if not isinstance(version, int):
-            raise InputError(f"{folder.manifest} is damaged: it has no format version.")
-        if version > FORMAT:
-            raise InputError(f"{path} has format {version}, which needs a newer rlharness.")
+        read_versioned(folder.manifest)
         return folder
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Be the folder's only writer. The system lets go of the lock when its process dies."""
-        import filelock
+    def is_begun(self, files: Collection[str]) -> bool:
+        """Going by the names of its files. Other programs have a manifest.json or a config.yaml too."""
+        marks = (self.manifest, self.config, self.task, self.metrics, self.fingerprints, self.result)
+        return sum(it.name in files for it in marks) > 2
 
+    def locked(self, with_loggers: bool = False) -> AbstractContextManager[object]:
+        """A logger may write to any name in the folder."""
         inner = [entry for part in (self.checkpoints, self.export) for entry in part.glob("*")]
-        if links := [entry for entry in (*self.contents(), *inner) if entry.is_symlink()]:
-            raise InputError(f"{links[0]} is a symbolic link, and a run writes only inside its own folder.")
-        try:
-            held = filelock.FileLock(self.lock).acquire(timeout=1)
-        except filelock.Timeout:
-            raise InputError(f"{self.path} is being written by another process.") from None
-        except OSError as error:
-            raise InputError(f"{self.path} cannot be written: {error.strerror}.") from error
-        with held:
-            yield
+        return lock(self.path, self.path.rglob("*") if with_loggers else [*self.contents(), *inner])
 
     def remove_drafts(self) -> None:
         """What a killed run left half written."""
@@ -120,6 +113,29 @@ class RunFolder:
         return saved[-1]
 
 
+def claimed(run_dir: str | None, label: str, vacant: Callable[[str], Path]) -> Path:
+    try:
+        path = new_folder(Path("outputs"), label) if run_dir is None else vacant(run_dir)
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"run_dir={run_dir or 'outputs'} cannot be made: {error.strerror}.") from error
+    return path
+
+
+def lock(folder: Path, written: Iterable[Path] = ()) -> AbstractContextManager[object]:
+    """Be the folder's only writer. The system lets go of the lock when its process dies."""
+    import filelock
+
+    if links := [entry for entry in (*written, folder / LOCK) if entry.is_symlink()]:
+        raise InputError(f"{links[0]} is a symbolic link, and a run writes only inside its own folder.")
+    try:
+        return filelock.FileLock(folder / LOCK).acquire(timeout=1)
+    except filelock.Timeout:
+        raise InputError(f"{folder} is being written by another process.") from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written: {error.strerror}.") from error
+
+
 def new_folder(parent: Path, label: str) -> Path:
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_.-]+', '_', label)}"
     parent.mkdir(exist_ok=True)
@@ -140,6 +156,15 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from error
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged: it is not a JSON object.") from error
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    content = read_json(path)
+    if not isinstance(version := content.get("format"), int):
+        raise InputError(f"{path} is damaged: it has no format version.")
+    if version > FORMAT:
+        raise InputError(f"{path.parent} has format {version}, which needs a newer rlharness.")
+    return content
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -45,6 +46,14 @@ def scan(path: Path) -> Iterator[tuple[Line, int]]:
 
 def read(path: Path) -> Iterator[Line]:
     return (line for line, _ in scan(path))
+
+
+def last_step(path: Path) -> int:
+    """Of a file that is being written, without reading it all. 0 if it has no line."""
+    with suppress(OSError, ValueError, LookupError, TypeError), path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - 2**14))
+        return int(json.loads(file.read().split(b"\n")[-2])["step"])
+    return 0
 
 
 def end_of(path: Path, iteration: int) -> int:

@@ -14,6 +14,8 @@ from rlharness.runs.folder import RunFolder, read_json
 COLLECTED = ("observations", "actions", "rewards")
 PARTS = (*COLLECTED, "weights", "optimizer")
 
+DEEPEST = 50  # the YAML library is written in C, and would overflow its stack
+
 MANIFEST_FIELDS: dict[str, type] = dict.fromkeys(("versions", "plugins", "source", "platform"), dict)
 MANIFEST_FIELDS |= dict.fromkeys(("resumes", "inexact"), list)
 
@@ -70,8 +72,13 @@ def read_config(folder: RunFolder) -> dict[str, Any]:
     """As plain YAML, without Hydra, so that it can name no callable and no environment variable."""
     try:
         text = folder.config.read_bytes()
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.SafeLoader)):
-            raise ValueError("it has an alias, with which a few lines can stand for gigabytes")
-        return dict(yaml.safe_load(text))
+        depth = 0
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise ValueError("it has an alias, with which a few lines can stand for gigabytes")
+            if depth > DEEPEST:
+                raise ValueError(f"it is nested more than {DEEPEST} deep")
+        return dict(yaml.load(text, yaml.CSafeLoader))
     except (OSError, yaml.YAMLError, TypeError, ValueError, RecursionError) as error:
         raise InputError(f"{folder.config} cannot be read. {describe(error)}") from error

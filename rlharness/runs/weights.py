@@ -41,7 +41,7 @@ class Weights(NamedTuple):
             kinds = "a whole checkpoint nor a file from agent.save"
             raise InputError(f"{file} is neither {kinds}. {error.__cause__ or error}") from error
         kept = {name: it for name, it in saved.items() if isinstance(it, Tensor) or is_extra(name)}
-        return cls(kept, str(path))
+        return cls({name: it for name, it in kept.items() if not name.endswith(state.GRAD)}, str(path))
 
     def write(self, path: Path) -> None:
         checkpoints.save({f"algorithm.{name}": tensor for name, tensor in self.tensors.items()}, path)

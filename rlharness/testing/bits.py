@@ -48,9 +48,9 @@ def from_the_start(config: Config) -> Stretch:
         return stretch(trainer)
 
 
-def repeat(subject: Subject) -> None:
+def repeat(config: Config) -> None:
     """The same seed gives the same bits."""
-    first, second = from_the_start(subject.trials[0]), from_the_start(subject.trials[0])
+    first, second = from_the_start(config), from_the_start(config)
     if not (parts := differing_parts(first.fingerprints, second.fingerprints)):
         return
     fault, apart = (
@@ -69,9 +69,9 @@ def repeat(subject: Subject) -> None:
     )
 
 
-def seed(subject: Subject) -> None:
+def seed(config: Config) -> None:
     """Another seed gives other bits, from every source of chance."""
-    configs = [subject.trials[0].with_run(seed=subject.config.run.seed + offset) for offset in (0, 1)]
+    configs = [config.with_run(seed=config.run.seed + offset) for offset in (0, 1)]
     a, b = map(from_the_start, configs)
     drawn = differing(a.before, a.after).keys() - differing(a.before, b.before)
     fixed = names({path: item for path, item in a.before.items() if item.is_generator and path in drawn})
@@ -115,20 +115,22 @@ def chances(config: Config) -> tuple[dict[str, float], list[list[str]]]:
     return drawn, starts
 
 
-def resume(subject: Subject) -> None:
+def resume(config: Config) -> None:
     """New components that are given a checkpoint go on as the old ones do."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "checkpoint")
-        with live(subject.trials[0]) as trainer:
+        with live(config) as trainer:
             early = stretch(trainer)
             checkpoints.save(state.capture(trainer), file)
             unbroken = stretch(trainer)
-        with live(subject.trials[0]) as trainer:
+        with live(config) as trainer:
             try:
                 state.adopt(trainer, checkpoints.load(file, trainer.backend.device))
             except ReplayError as error:
                 kept = kept_across_resets(env) if isinstance(env := trainer.actor.env, GymBatch) else ""
-                raise RunError(f"{error}" + f" A reset leaves {kept} as it was." * bool(kept)) from error
+                raise RunError(
+                    f"{error}" + f" After a reset, earlier episodes still show in {kept}." * bool(kept)
+                ) from error
             resumed = stretch(trainer)
 
     lost = lost_between(early, resumed.before)
@@ -138,8 +140,9 @@ def resume(subject: Subject) -> None:
         lost = {path: item for path, item in lost.items() if path in lasting and not item.is_suspect_only}
     expect(
         not lost,
-        f"the checkpoint leaves out {names(lost)}. Keep state on self, in tensors, arrays, plain values or "
-        "objects with state_dict and load_state_dict, or else define get_extra_state and set_extra_state.",
+        f"the checkpoint leaves out {names(lost)}. Keep state on self, in tensors, arrays, numbers and text, "
+        "containers and simple objects of only those, or objects with state_dict and load_state_dict. Or "
+        "else define get_extra_state and set_extra_state.",
     )
     expect(
         not parts,

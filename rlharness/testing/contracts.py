@@ -7,10 +7,11 @@ from gymnasium import spaces
 from torch import Tensor, nn
 
 from rlharness.backends.recording import copies
+from rlharness.blocks.own_encoder import expect_registered
 from rlharness.config.schema import Config
 from rlharness.core import settings, tree
 from rlharness.core.algorithm import Replay
-from rlharness.core.errors import RunError
+from rlharness.core.errors import InputError, RunError
 from rlharness.core.modules import dotted
 from rlharness.core.spaces import Layout
 from rlharness.core.tree import Batch, Tree
@@ -19,6 +20,8 @@ from rlharness.testing.subject import EPISODE, Subject, expect, live, train
 from rlharness.training.assembly import build_backend
 from rlharness.training.player import Habits
 from rlharness.training.trainer import AGENT_INPUTS, Trainer
+
+WARM_UP = 100  # iterations, in which an algorithm may train only its critics
 
 
 def debugged(subject: Subject) -> None:
@@ -40,11 +43,13 @@ def algorithm(subject: Subject) -> None:
     config = subject.trials[0]
     with live(config) as trainer:
         before = copies(weights := dict(trainer.algorithm.agent.named_parameters()))
-        train(trainer, 4)
-    expect(
-        not weights or not equal(before, weights),
-        "learn changes none of the agent's weights. Give them to the optimiser, and call its step.",
-    )
+        while weights and equal(before, weights):
+            expect(
+                trainer.iteration < WARM_UP or not trainer.has_learned,
+                f"in {WARM_UP} iterations, learn changes none of the agent's weights. Give them to the "
+                "optimiser, and call its step.",
+            )
+            train(trainer, 1)
     if not isinstance(trainer.plan, Replay):  # a buffer holds valid rows only
         expect(
             close(learned_beside(config, padding=0), learned_beside(config, padding=1)),
@@ -73,6 +78,10 @@ def learned_beside(config: Config, padding: int) -> dict[str, Tensor]:
 def agent(subject: Subject) -> None:
     with live(subject.trials[0]) as trainer, torch.no_grad():
         module, rollout = trainer.algorithm.agent, trainer.collect()
+        try:
+            expect_registered(module)
+        except InputError as error:
+            raise RunError(str(error)) from error
 
         def answer(step: Batch) -> Batch:
             params, state = module(

@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from rlharness.core.modules import attributes
 from rlharness.environments.gym import GymBatch
 from rlharness.runs.fingerprints import digest
-from rlharness.runs.state import access_to
+from rlharness.runs.objects import access_to
 from rlharness.training.trainer import Trainer
 
 DEPTH = 6  # from a module or an environment into the objects that it holds

@@ -10,14 +10,24 @@ from unittest import SkipTest
 import torch
 
 import rlharness
+from rlharness.config.schema import Config
 from rlharness.core.errors import InputError, RunError, describe
 from rlharness.testing import bits, contracts, probes, whole_runs
 from rlharness.testing.subject import Subject
 
 Test = Callable[[Subject], None]
 
-STATE: dict[str, Test] = {"repeat": bits.repeat, "process": whole_runs.process, "seed": bits.seed}
-STATE |= {"resume": bits.resume}
+
+def in_each_trial(test: Callable[[Config], None]) -> Test:
+    def each(subject: Subject) -> None:
+        for config in subject.trials:
+            test(config)
+
+    return each
+
+
+STATE = {"repeat": in_each_trial(bits.repeat), "process": whole_runs.process}
+STATE |= {"seed": in_each_trial(bits.seed), "resume": in_each_trial(bits.resume)}
 PROMISES = STATE | {"compiled": bits.compiled, "export": whole_runs.export}
 PROBES: dict[str, Test] = {f"probe-{name}": partial(probes.solve, it) for name, it in probes.PROBES.items()}
 TESTS: dict[str, dict[str, Test]] = {
@@ -29,6 +39,7 @@ TESTS: dict[str, dict[str, Test]] = {
     "exporter": {"export": whole_runs.export},
     "logger": {"contract": whole_runs.logger},
 }
+NAMES = {name for tests in TESTS.values() for name in tests}
 
 
 @dataclass(frozen=True)
@@ -49,7 +60,11 @@ class Check:
         except RunError as error:
             raise AssertionError(str(error)) from error
         except Exception as error:
-            raise AssertionError(f"it raised {describe(error)}{place_of(error)}") from error
+            notes = getattr(error, "__notes__", ())[-1:] if "env" not in self.subject.given else ()
+            task = "".join(
+                f". It was tried on {it}. If it is not meant for those, add env=NAME." for it in notes
+            )
+            raise AssertionError(f"it raised {describe(error)}{place_of(error)}{task}") from error
 
 
 def checks(choice: str, *overrides: str) -> list[Check]:

@@ -5,7 +5,10 @@ so the probes need to know nothing of an algorithm's critics.
 """
 
 import math
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 from unittest import SkipTest
 
@@ -17,12 +20,12 @@ from rlharness.config.schema import Config
 from rlharness.core.agent import blank_inputs
 from rlharness.core.algorithm import Episodes
 from rlharness.core.environment import EnvironmentConfig
-from rlharness.core.errors import InputError, RunError
+from rlharness.core.errors import InputError
 from rlharness.core.hooks import HARNESS, Choice, Entry, Plugin
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.environments.tensor import TensorEnvironment
-from rlharness.testing.subject import Sections, Subject, live, train
+from rlharness.testing.subject import Sections, Subject, expect, live, train
 from rlharness.training.trainer import Trainer
 
 STATES = FIRST, SECOND, FAR, GOAL, END = range(5)
@@ -144,15 +147,28 @@ def solve(probe: Probe, subject: Subject) -> None:
     if probe.needs_critic and isinstance(plan, Episodes):
         raise SkipTest("it learns from whole episodes")
     rows = ROWS if isinstance(plan, Episodes) else math.ceil(4 * ROWS / max(4, plan.steps or 0))
-    for is_box in (False, True):
-        tried = replace(config, env=environment_of(probe, is_box, rows)).with_run(schedule_steps=STEPS)
-        try:
-            if any(learns(tried.with_run(seed=config.run.seed + offset)) for offset in range(SEEDS)):
-                return
-        except InputError:
-            continue
-        raise RunError(f"it does not learn to prefer {probe.advice} If it is only slow, raise algo.lr.")
-    raise SkipTest("it takes neither of the probes' action spaces")
+    is_taken = False
+    for actions in ("Discrete", "Box"):
+        env = environment_of(probe, actions == "Box", rows)
+        with suppress(InputError):
+            tries = starting_wrong(replace(config, env=env).with_run(schedule_steps=STEPS))
+            expect(
+                any(map(learns, islice(tries, SEEDS))),
+                f"with {actions} actions it does not learn to prefer {probe.advice} If it is only slow, "
+                "raise algo.lr.",
+            )
+            is_taken = True
+    if not is_taken:
+        raise SkipTest("it takes neither of the probes' action spaces")
+
+
+def starting_wrong(config: Config) -> Iterator[Config]:
+    """With the seeds whose first weights do not happen to be right."""
+    for seed in range(config.run.seed, config.run.seed + 20):
+        with live(config.with_run(seed=seed)) as trainer:
+            is_right = acts_right(trainer)
+        if not is_right:
+            yield config.with_run(seed=seed)
 
 
 def learns(config: Config) -> bool:

@@ -80,7 +80,12 @@ def live(config: Config) -> Iterator[Trainer]:
     config, _ = settle(config)
     backend = build_backend(config)
     with preserved_globals(), backend.activated(), closing(build_trainer(config, backend)) as trainer:
-        yield trainer
+        try:
+            yield trainer
+        except Exception as error:
+            task = trainer.actor.env.task
+            error.add_note(f"observations from {task.observation_space} and actions from {task.action_space}")
+            raise
 
 
 def train(trainer: Trainer, iterations: int) -> None:

@@ -14,6 +14,7 @@ from rlharness.config.exports import parse_exports
 from rlharness.config.schema import Config
 from rlharness.runs.folder import RunFolder
 from rlharness.testing.subject import Subject, expect, live, train
+from rlharness.training.loop import unwatched
 from rlharness.training.resume import resume_run
 from rlharness.training.run import Run, start
 
@@ -76,5 +77,5 @@ def logger(subject: Subject) -> None:
     with tempfile.TemporaryDirectory() as folder, chdir(folder), trained(config, with_loggers=True) as run:
         expect(run.result["status"] == "finished", run.result.get("error", ""))
         longer = [f"total_steps={2 * run.result['steps'] + 1}"]
-        result = resume_run(run.dir, config.registry, longer, False, lambda total: lambda line: None).result
+        result = resume_run(run.dir, config.registry, longer, False, unwatched).result
         expect(result["status"] == "finished", f"in a resumed run, {result.get('error')}")

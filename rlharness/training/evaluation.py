@@ -46,6 +46,7 @@ class Arena:
     backend: Backend
     streams: Streams
     config: EvalConfig
+    new_actor: Callable[[Environment, Plays, Backend], Actor[Any]] = Actor
 
     def play(self, new_player: Callable[[Task], Plays]) -> Evaluation:
         episodes: list[np.ndarray] = []
@@ -53,7 +54,7 @@ class Arena:
         with self.backend.activated(), closing(self.new_environment()) as env:
             rows = env.task.num_envs
             self.streams.seed_globals("play")
-            actor = Actor(env, new_player(env.task), self.backend)
+            actor = self.new_actor(env, new_player(env.task), self.backend)
             for played in range(0, self.config.episodes, rows):
                 generator = self.streams.generator("play", played)
                 actor.reset(generator, restart=False)
@@ -81,7 +82,7 @@ class Evaluator:
 
     def evaluate(self, algorithm_state: state.State, info: Batch | None = None) -> Evaluation:
         """The values of `info` are dealt out to the rows in turn."""
-        state.restore(self.algorithm, algorithm_state)
+        state.restore(self.algorithm, state.buildable(self.algorithm, algorithm_state))
 
         def new_player(task: Task) -> GreedyPlayer:
             given = tree.apply(lambda leaf: leaf[torch.arange(task.num_envs) % len(leaf)], info or {})

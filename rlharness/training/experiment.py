@@ -34,9 +34,8 @@ class Experiment:
         if config.agent.name == OWN:  # it may have come with weights that the seed does not give
             self.initial = Weights.of(self.trainer.algorithm)
         self.task = self.trainer.actor.env.task
-        self.title = (
-            f"{config.algo.name} for {self.task.name}, seed {config.run.seed}, on {backend.device} ({mode})"
-        )
+        self.subject = f"{config.algo.name} for {self.task.name}, seed {config.run.seed}"
+        self.title = f"{self.subject}, on {backend.device} ({mode})"
         try:
             self.evaluator = build_evaluator(config, self.task)
         except BaseException:

@@ -111,5 +111,9 @@ class Loop:
         self.seconds += time.perf_counter() - trainer.backend.build_seconds - started
 
 
+def unwatched(total_steps: int) -> Watcher:
+    return lambda line: None
+
+
 def crossed(every: int, before: int, after: int) -> bool:
     return every > 0 and before // every < after // every

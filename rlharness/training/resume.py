@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from rlharness.config.loggers import by_name
 from rlharness.config.overrides import applied, key_of
 from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
 from rlharness.core.registry import Registry
@@ -46,7 +47,7 @@ def resume_run(
     folder = RunFolder.open(path)
     values = record.read_config(folder)
     before, config = stored_config(folder, registry), parsed(folder, changed(values, overrides), registry)
-    with folder.locked(), Experiment.of(config, folder) as experiment:
+    with folder.locked(bool(config.loggers)), Experiment.of(config, folder) as experiment:
         stored, result = record.read_manifest(folder), record.read_result(folder)
         saved, damaged = newest_checkpoint(folder, experiment.backend.device)
         step, total = saved["steps"] if saved else 0, config.run.total_steps
@@ -59,7 +60,15 @@ def resume_run(
         has_models = all(map(Path.exists, models)) and not checksums.problems(
             folder.export, models, others=False
         )
-        if has_models and result.get("status") == "finished" and result.get("steps") == step >= end:
+        is_new_to_a_logger = any(
+            logger not in by_name(values.get("logger")) for logger in config.to_plain()["logger"]
+        )
+        if (
+            has_models
+            and not is_new_to_a_logger
+            and result.get("status") == "finished"
+            and result.get("steps") == step >= end
+        ):
             log.info("%s has already finished. To extend it, raise total_steps.", path)
             return Run(path.absolute(), result)
 

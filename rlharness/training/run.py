@@ -16,6 +16,7 @@ from rlharness.core.files import publish
 from rlharness.core.logger import RunView
 from rlharness.runs import checkpoints, fingerprints, logs, manifest
 from rlharness.runs.folder import RunFolder, write_json
+from rlharness.runs.picture import write_picture
 from rlharness.runs.task import write_task
 from rlharness.training.audience import Audience
 from rlharness.training.experiment import Experiment
@@ -102,6 +103,8 @@ class Stint:
             "compile_seconds": self.experiment.backend.build_seconds,
         }
         self.write_result()
+        with suppress(OSError):  # a full disk has been reported by now
+            write_picture(self.folder, self.experiment.subject)
         self.audience.tell("on_end", result)
         if self.audience.failures:
             failures = self.audience.failures.items()

@@ -1,6 +1,9 @@
 """Scores a stored run or a model file."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +22,29 @@ from rlharness.runs import checkpoints, record
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.task import read_task
 from rlharness.serving.files import opening, read_card
+from rlharness.training.actor import Actor
 from rlharness.training.assembly import build_arena, build_evaluator
 from rlharness.training.file_player import FilePlayer
 from rlharness.training.stored import Checkpoint, choose_step, stored_config, warn_of_other_classes
+from rlharness.training.video import FilmedActor, filming
 
 SECTIONS = ("seed", "env", "eval", "plugins")  # of a config, which say what a file is scored on
 
 
 def score_of(
-    path: Path, registry: Registry, episodes: int | None, which: Checkpoint, overrides: Sequence[str]
+    path: Path,
+    registry: Registry,
+    episodes: int | None,
+    which: Checkpoint,
+    overrides: Sequence[str],
+    video: Path | None = None,
 ) -> dict[str, Any]:
-    with preserved_globals():
+    with preserved_globals(), filming(video) if video else nullcontext() as film:
+        new_actor = partial(FilmedActor, film) if film else Actor
         if path.is_file():
             if which != "last":
                 raise InputError(f"{path} is a model file, which has no checkpoints.")
-            return score_file(path, registry, episodes, overrides)
+            return score_file(path, registry, episodes, overrides, new_actor)
         if not path.exists():
             raise InputError(f"{path} is not a run folder or a model file: it does not exist.")
         folder = RunFolder.open(path)
@@ -43,11 +54,12 @@ def score_of(
         step = choose_step(folder, config, which)
         warn_of_other_classes(folder, config)
         evaluator = build_evaluator(config, read_task(folder))
+        evaluator = replace(evaluator, arena=replace(evaluator.arena, new_actor=new_actor))
         return evaluator.evaluate(checkpoints.load_algorithm(folder.checkpoint(step))).score | {"step": step}
 
 
 def score_file(
-    path: Path, registry: Registry, episodes: int | None, overrides: Sequence[str]
+    path: Path, registry: Registry, episodes: int | None, overrides: Sequence[str], new_actor: Any
 ) -> dict[str, Any]:
     card = read_card(path)
     if card.is_of_an_agent and not card.action:
@@ -58,7 +70,7 @@ def score_file(
     with opening(path):
         call = choice.cls(choice.options).load(path)
     fixed = next((size for size in card.inputs[0].shape[:1] if isinstance(size, int)), None)
-    arena = build_arena(config, fixed)
+    arena = replace(build_arena(config, fixed), new_actor=new_actor)
     return arena.play(lambda task: FilePlayer(card, call, task, arena.streams)).score | {"step": card.step}
 
 

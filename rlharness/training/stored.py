@@ -73,7 +73,8 @@ def load_algorithm(path: Path, registry: Registry, which: Checkpoint) -> tuple[d
     warn_of_other_classes(folder, config)
     with preserved_globals(), cpu(config).activated():
         algorithm = build_algorithm(config, read_task(folder))
-    state.adopt(algorithm, checkpoints.load_algorithm(folder.checkpoint(choose_step(folder, config, which))))
+    saved = checkpoints.load_algorithm(folder.checkpoint(choose_step(folder, config, which)))
+    state.adopt(algorithm, state.buildable(algorithm, saved))
     return config.to_plain() | {"env": values.get("env", {})}, algorithm
 
 

@@ -22,6 +22,7 @@ from rlharness.runs.folder import RunFolder
 from rlharness.runs.record import Trace
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Watcher
+from rlharness.training.receipts import Receipt
 from rlharness.training.stored import stored_config
 from rlharness.training.trainer import Trainer
 
@@ -29,9 +30,16 @@ log = logging.getLogger(__name__)
 
 
 def verify_run(
-    path: Path, registry: Registry, steps: int | None, watcher_for: Callable[[int], Watcher]
+    path: Path,
+    registry: Registry,
+    steps: int | None,
+    watcher_for: Callable[[int], Watcher],
+    remember: bool = False,
 ) -> dict[str, Any]:
-    """`steps` bounds the training. `watcher_for` gets the number of steps that will be taken."""
+    """`steps` bounds the training. `watcher_for` gets the number of steps that will be taken.
+
+    With `remember`, a run that has passed before is not trained again.
+    """
     folder = RunFolder.open(path)
     manifest, result = record.read_manifest(folder), record.read_result(folder)
     theirs = record.read_trace(folder)
@@ -48,8 +56,15 @@ def verify_run(
     problems = [*damaged.values(), *checksums.problems(folder.export, models)]
 
     with Experiment.of(config, folder) as experiment:
+        setup = experiment.setup()
+        receipt = Receipt(folder, setup, steps) if remember else None
+        if receipt and (earlier := receipt.read()):
+            return earlier | {"is_old": True}
         log.info("Verifying %s", experiment.title)
-        changes, trainer = setup_differences(manifest, experiment.setup()), experiment.trainer
+        trainer = experiment.trainer
+        changes = [
+            it for it in setup_differences(manifest, setup) if not it["key"].startswith("plugins.logger=")
+        ]
         ours, unconfirmed = Trace(), set(folder.saved()) - damaged.keys()
         for _ in retrace(trainer, theirs, ours, goal["iteration"], watcher_for(goal["step"])):
             if trainer.steps in unconfirmed and not differs(folder.checkpoint(trainer.steps), trainer):
@@ -64,7 +79,10 @@ def verify_run(
                 problems += check_outcome(experiment, folder, result)
         same = not (report["parted"] or report["metrics"] or problems)
         extent = {"steps": trainer.steps, "whole": whole, "problems": list(dict.fromkeys(problems))}
-    return {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
+    report = {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
+    if receipt and same:
+        receipt.write(report)
+    return report
 
 
 def retrace(trainer: Trainer, theirs: Trace, ours: Trace, last: int, watch: Watcher) -> Iterator[None]:

@@ -69,6 +69,12 @@ def test_builtins_come_through_the_entry_point():
         ("", "no function that is marked with @rlharness.hookimpl"),
         (MINE.replace("algorithms", "algos"), "rlharness_algos"),
         (MINE.replace("[", "(").replace("]", ")"), "must return a list"),
+        (
+            OFFER.replace("algorithms", "loggers").format(
+                "'a', rlharness.LoggerConfig, type('A', (rlharness.Logger,), {'on_metric': 0})"
+            ),
+            "on_metric of a is no event. Did you mean on_metrics",
+        ),
         (MINE + CONFIGS, "are not a folder"),
         (OFFER.format("'a b', PGConfig, PG"), "cannot be a plugin's name"),
         (OFFER.format("'mine', PGConfig, dict"), "must inherit from rlharness.Algorithm"),
@@ -190,3 +196,14 @@ def test_a_module_is_a_plugin_and_the_manifest_has_its_digest():
 def test_a_module_that_is_no_plugin_is_bad_input(name, why):
     with pytest.raises(InputError, match=why):
         compose([f"plugins={name}"], Registry())
+
+
+def test_the_yaml_of_a_package_that_is_not_used_changes_no_config(install):
+    overrides = "algo=a2c", "env=mountaincar", "debug=true"
+    before = compose(overrides, Registry()).to_plain()
+    agent = OFFER.replace("algorithms", "agents").format("'a2c', NetworkConfig, MLP")
+    imports = "from rlharness.agents.feedforward import MLP, NetworkConfig"
+    yaml = {"preset/a2c_mountaincar.yaml": "# @package _global_\nseed: 5\n", "debug/default.yaml": "{}"}
+    install("idle", imports + agent, yaml)
+    assert "a2c" in Registry().names("agent")
+    assert compose(overrides, Registry()).to_plain() == before

@@ -7,7 +7,7 @@ from broken import FAULTS
 from rlharness.core.kinds import KINDS
 from rlharness.core.registry import Registry
 from rlharness.testing import checks
-from rlharness.testing.kit import TESTS
+from rlharness.testing.kit import NAMES
 
 
 @pytest.mark.parametrize(("subject", "name", "message"), FAULTS, ids=[it[0][-1] for it in FAULTS])
@@ -18,7 +18,7 @@ def test_a_broken_plugin_is_told_what_to_change(subject, name, message):
 
 
 def test_every_check_has_a_plugin_that_fails_it():
-    assert {name for _, name, _ in FAULTS} == {name for tests in TESTS.values() for name in tests}
+    assert {name for _, name, _ in FAULTS} == NAMES
 
 
 NEEDS = {"env=gym": ["env.id=LunarLander-v3"], "logger=early_stop": ["logger.early_stop.score=1e9"]}
@@ -28,8 +28,7 @@ BUILT_IN = [f"{kind}={name}" for kind in KINDS for name in Registry().names(kind
 @pytest.mark.parametrize("choice", BUILT_IN)
 def test_every_built_in_passes(choice, cli, request):
     """Builds and new processes take long, and other tests cover both, so those two checks need --full."""
-    slow = {"compiled", "process"} & TESTS[choice.partition("=")[0]].keys()
-    skips = [] if request.config.getoption("--full") else [f"--skip={name}" for name in slow]
+    skips = [] if request.config.getoption("--full") else ["--skip=compiled,process"]
     status, out, err = cli("check", choice, *NEEDS.get(choice, ()), *skips, "--json")
     if choice == "backend=cuda" and "needs a GPU" in err:
         pytest.skip("needs a GPU")
@@ -59,3 +58,9 @@ def test_bad_input_is_no_failed_check(arguments, message, cli):
     status, out, err = cli("check", *arguments)
     assert (status, out) == (2, "")
     assert message in err
+
+
+def test_first_weights_that_happen_to_be_right_pass_no_probe():
+    check = next(it for it in checks("algo=idle", "plugins=broken", "seed=4") if it.name == "probe-reward")
+    with pytest.raises(AssertionError, match="with Discrete actions it does not learn"):
+        check()

@@ -8,6 +8,7 @@ import torch
 import rlharness
 from rlharness import InputError, Logger, LoggerConfig, Plugin
 from rlharness.config.compose import compose
+from rlharness.training.loop import unwatched
 from rlharness.training.resume import resume_run
 from rlharness.training.run import start
 from support import KEEP_ALL, TINY, TINY_PPO, TOY, crashed, finished, lines_of, registry_with_toys
@@ -77,7 +78,7 @@ def logged(*overrides):
 
 
 def resumed(folder, *overrides):
-    return resume_run(folder, REGISTRY, overrides, False, lambda total: lambda line: None)
+    return resume_run(folder, REGISTRY, overrides, False, unwatched)
 
 
 def test_a_logger_hears_each_event_in_order_and_again_after_a_resume():
@@ -155,3 +156,10 @@ def test_bad_options_are_refused_before_a_folder_is_made(override, message, tmp_
     with pytest.raises(InputError, match=message):
         logged(*TINY_PPO, override)
     assert not list(tmp_path.iterdir())
+
+
+def test_no_logger_is_led_out_of_the_folder_by_a_link():
+    run = logged(*TINY_PPO, "logger=listener")
+    (run.dir / "notes.txt").symlink_to("../mine")
+    with pytest.raises(InputError, match=r"notes\.txt is a symbolic link"):
+        resumed(run.dir, "total_steps=999")

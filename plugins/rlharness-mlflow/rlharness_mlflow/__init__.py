@@ -18,9 +18,6 @@ RECORDS = ("config.yaml", "manifest.json", "result.json")
 
 @dataclass(frozen=True)
 class MLflowConfig(LoggerConfig):
-    database: str | None = option(
-        None, help="An SQLite file. null: MLFLOW_TRACKING_URI if it is set, or else outputs/mlflow.db."
-    )
     experiment: str = option("rlharness", help="MLflow's name for a group of runs.")
     every: float = option(5.0, at_least=0, help="Seconds between two writes of the metrics.")
     models: bool = option(True, help="Keep a copy of the model files as artifacts.")
@@ -35,7 +32,7 @@ class MLflow(Logger):
         os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
         from rlharness_mlflow.store import Store
 
-        self.store = Store(config.database, config.experiment)
+        self.store = Store(config.experiment)
         self.waiting: list[dict[str, Any]] = []
         self.last_write = time.monotonic()
 

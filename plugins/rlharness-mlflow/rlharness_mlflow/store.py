@@ -9,22 +9,22 @@ from typing import Any
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag
-from sqlalchemy import URL
+from sqlalchemy import URL, make_url
 
 IDENTITY = "rlharness.identity"
 BATCH = 1000  # metrics, the most that MLflow writes in one transaction
 
 
 class Store:
-    def __init__(self, database: str | None, experiment: str) -> None:
-        """Only the variable names a server: a stranger's config must not choose where tokens go."""
-        if database is None and (uri := os.environ.get("MLFLOW_TRACKING_URI")):
+    def __init__(self, experiment: str) -> None:
+        """No option says where it is: a stranger's config must not choose where files and tokens go."""
+        local = URL.create("sqlite", database=str(Path("outputs/mlflow.db").absolute())).render_as_string()
+        if not (uri := os.environ.get("MLFLOW_TRACKING_URI") or local).startswith("sqlite:"):
             self.connect(uri, experiment, artifacts=None)
             return
-        file = Path(database or "outputs/mlflow.db").expanduser().absolute()
+        file = Path(make_url(uri).database or "").absolute()
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{file}.lock"):  # the runs of a sweep would all create the tables at once
-            uri = URL.create("sqlite", database=str(file)).render_as_string()
             self.connect(uri, experiment, file.with_name(f"{file.stem}-artifacts").as_uri())
 
     def connect(self, uri: str, name: str, artifacts: str | None) -> None:

@@ -58,12 +58,20 @@ def test_a_run_is_tracked_and_a_resume_repeats_no_step():
 
 def test_a_run_that_was_not_tracked_is_caught_up_with():
     run = rlharness.train(*SMALL, "total_steps=80")
-    expect_whole_history(rlharness.resume(run, "total_steps=160", "logger=mlflow"))
+    expect_whole_history(rlharness.resume(run, "logger=mlflow"))
 
 
-def test_the_database_may_have_any_name():
-    rlharness.train(*SMALL, "total_steps=8", "logger=mlflow", "logger.mlflow.database=é 100%25?#/a.db")
-    assert len(entries(shutil.copy("é 100%25?#/a.db", "plain.db"))[1]) == 1
+def test_the_working_directory_may_have_any_name(monkeypatch):
+    (folder := Path("é 100%25?#").absolute()).mkdir()
+    monkeypatch.chdir(folder)
+    rlharness.train(*SMALL, "total_steps=8", "logger=mlflow")
+    assert len(entries(shutil.copy("outputs/mlflow.db", folder.parent / "plain.db"))[1]) == 1
+
+
+def test_the_variable_names_another_database(monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mine/a.db")
+    rlharness.train(*SMALL, "total_steps=8", "logger=mlflow")
+    assert len(entries("mine/a.db")[1]) == len(list(Path("mine/a-artifacts").iterdir())) == 1
 
 
 def test_parallel_runs_share_a_new_database():

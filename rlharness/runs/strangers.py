@@ -4,6 +4,8 @@ import os
 import sys
 from pathlib import Path
 
+from rlharness.runs.folder import SWEEP, RunFolder
+
 
 class NothingHere:
     def find_spec(self, name: str, target: object = None) -> None:
@@ -11,14 +13,15 @@ class NothingHere:
 
 
 def distrust(run: Path) -> Path:
-    """Import nothing from `run`, even if it is the working directory or lies below it. Returns its path."""
+    """Import nothing from a run or its sweep, wherever the working directory is. Returns its path."""
     folder, installation = run.expanduser().resolve(), Path(sys.prefix).resolve()
-    if not (folder / "manifest.json").exists():
+    outermost = folder.parent if (folder.parent / SWEEP).exists() else folder
+    if not (RunFolder(outermost).manifest.exists() or (outermost / SWEEP).exists()):
         return run
 
     def is_inside(entry: str | Path) -> bool:
         place = Path(entry).resolve()
-        return place.is_relative_to(folder) and not place.is_relative_to(installation)
+        return place.is_relative_to(outermost) and not place.is_relative_to(installation)
 
     def hook(entry: str) -> NothingHere:
         if is_inside(entry):
@@ -30,5 +33,5 @@ def distrust(run: Path) -> Path:
     sys.path_importer_cache.clear()
     if not is_inside(Path.cwd()):
         return run.expanduser()
-    os.chdir(folder.parent)  # the compiler starts Python processes, which import from where they start
+    os.chdir(outermost.parent)  # compilers and launchers start Python, which imports from where it starts
     return folder

@@ -1,0 +1,116 @@
+"""Which of the things that a module holds can be saved: as they are, or through an object that stays."""
+
+import random
+import sys
+from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, TypeAlias
+
+import gymnasium
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rlharness.core.modules import attributes, dotted
+
+Access: TypeAlias = tuple[Callable[[], Any], Callable[[Any], Any]]
+
+DEPTH = 3  # of helpers within helpers
+NOT_HELPERS = ("rlharness", "torch", *sys.stdlib_module_names - {"__main__"})
+CONSTANTS = (torch.device, torch.dtype, np.dtype, gymnasium.Space)
+
+
+def is_data(value: Any, registered_storages: Collection[int] = ()) -> bool:
+    """Whether a value can be stored as it is. A second name for a parameter or buffer is left alone."""
+    if isinstance(value, Tensor):
+        return value.is_sparse or value.untyped_storage().data_ptr() not in registered_storages
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "biuf"
+    if type(value) in (dict, list, tuple, deque, set) or (is_named_tuple(value) and is_users(value)):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return all(is_data(item, registered_storages) for item in items)
+    return value is None or type(value) in (bool, int, float, str)
+
+
+def is_named_tuple(value: Any) -> bool:
+    return isinstance(value, tuple) and hasattr(value, "_fields")
+
+
+def is_users(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] not in NOT_HELPERS
+
+
+def is_constant(value: Any) -> bool:
+    is_frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
+    return is_frozen or callable(value) or isinstance(value, CONSTANTS)
+
+
+def is_helper(value: Any, depth: int = DEPTH) -> bool:
+    """An object that holds nothing but data, such as a running mean. A client or a simulator holds more."""
+    is_plain = type(value) is SimpleNamespace or (is_users(value) and not isinstance(value, Collection))
+    if not (depth and is_plain and hasattr(value, "__dict__")) or is_constant(value):
+        return False
+    parts = vars(value).values()
+    return all(is_data(it) or is_constant(it) or access_to(it) or is_helper(it, depth - 1) for it in parts)
+
+
+def stateful_objects(root: nn.Module) -> dict[str, tuple[Any, Access]]:
+    """Those in plain attributes, or in lists, dicts and helpers, with how to get and set their state."""
+
+    def search(path: str, value: Any) -> Iterator[tuple[str, tuple[Any, Access]]]:
+        if id(value) in modules:
+            return
+        if access := access_to(value):
+            yield path, (value, access)
+        elif type(value) in (defaultdict, Counter, OrderedDict) and is_data(dict(value)):
+            yield path, (value, (partial(dict, value), partial(refill, value)))
+        elif isinstance(value, dict | list | tuple):
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from search(f"{path}[{key}]", item)
+        elif is_helper(value):
+            data = {name: item for name, item in vars(value).items() if is_data(item)}
+            yield path, (value, (data.copy, partial(assign_all, value)))
+            for name in (name for name in vars(value) if name not in data):
+                yield from search(f"{path}.{name}", getattr(value, name))
+
+    modules = set(map(id, root.modules()))
+    owned = (
+        (dotted(at, name), it)
+        for at, module in root.named_modules()
+        for name, it in attributes(module).items()
+    )
+    return {path: found for pair in owned for path, found in search(*pair)}
+
+
+def refill(mapping: Any, items: dict[Any, Any]) -> None:
+    mapping.clear()
+    for key, item in items.items():
+        mapping[key] = item
+
+
+def assign_all(owner: object, values: dict[str, Any]) -> None:
+    for name, value in values.items():
+        assign(owner, name, value)
+
+
+def assign(owner: object, name: str, value: Any) -> None:
+    if isinstance(old := getattr(owner, name, None), Tensor) and old.requires_grad and old.is_leaf:
+        old.detach().copy_(value)  # an optimiser may hold it
+    else:
+        setattr(owner, name, value)
+
+
+def access_to(value: Any) -> Access | None:
+    """How to get and set an object's state, if it is of a kind that has one."""
+    if isinstance(value, np.random.Generator):
+        bits = value.bit_generator
+        return lambda: bits.state, lambda state: setattr(bits, "state", state)
+    if isinstance(value, torch.Generator | np.random.RandomState):
+        return value.get_state, value.set_state
+    if isinstance(value, random.Random):
+        return value.getstate, value.setstate
+    if hasattr(type(value), "state_dict") and hasattr(type(value), "load_state_dict"):
+        return value.state_dict, value.load_state_dict
+    return None
