@@ -25,6 +25,7 @@ benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.buffers
 	$(BIN)/python -m benchmarks.kills
 	$(BIN)/python -m benchmarks.serving
+	$(BIN)/python -m benchmarks.studies
 
 results: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.results

@@ -12,6 +12,7 @@ from typing import Any
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 
+from rlharness.core.errors import describe
 from rlharness.core.processes import die_with
 from rlharness.sweeps.jobs import Board, Outcome, carry_out
 
@@ -23,6 +24,4 @@ if __name__ == "__main__":
             running: Any = GlobalHydra.instance().hydra
             running.multirun(None, partial(carry_out, board, os.getpid()), sys.argv[2:])
     except Exception as error:
-        board.answer(
-            "launcher", Outcome(error=" ".join(str(error).partition("\n\nConfig search")[0].split()))
-        )
+        board.answer("launcher", Outcome(error=describe(error)))

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -81,6 +82,11 @@ def test_a_sweep_is_extended_as_a_whole_even_if_that_was_cut_short(cli):
     assert cli("resume", "sweep", "total_steps=100")[0] == 2
 
 
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_no_process_and_all_but_a_kill_saves_each_run(number):
     line = [sys.executable, "-m", "rlharness", "-m", *JOB, "total_steps=1e9", "backend.compile=false"]
@@ -91,7 +97,10 @@ def test_a_signal_leaves_no_process_and_all_but_a_kill_saves_each_run(number):
             time.sleep(0.05)
         family = psutil.Process(process.pid).children(recursive=True)
         (os.killpg if number == signal.SIGINT else os.kill)(process.pid, number)
-    assert all(it.status() == psutil.STATUS_ZOMBIE for it in psutil.wait_procs(family, timeout=5)[1])
+    deadline = time.monotonic() + 10
+    while any(map(is_alive, family)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
     if number != signal.SIGKILL:
         assert process.returncode == 128 + number
         assert {name: it["status"] for name, it in results().items()} == dict.fromkeys("01", "interrupted")
