@@ -1,5 +1,7 @@
 """A run's learning curve, read from its metrics."""
 
+import math
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,12 +11,15 @@ import numpy as np
 from rlharness.core.errors import InputError
 
 
-class Line(msgspec.Struct):
+class Line(msgspec.Struct, gc=False):
     step: int
     seconds: float
     episodes: int
-    episode_return: float | None = None
-    eval_mean: float | None = None
+    episode_return: float = math.nan
+    eval_mean: float = math.nan
+
+
+DECODER = msgspec.json.Decoder(Line)
 
 
 class Curve(NamedTuple):
@@ -26,16 +31,15 @@ class Curve(NamedTuple):
 def read_curve(metrics: Path, is_evaluated: bool, points: int) -> Curve:
     """Of evaluations, or else of training episodes. Each point is the mean over a stretch of steps."""
     try:
-        lines = msgspec.json.Decoder(Line).decode_lines(metrics.read_bytes().rpartition(b"\n")[0])
+        text = metrics.read_bytes()
+        lines = DECODER.decode_lines(memoryview(text)[: text.rfind(b"\n") + 1])  # a last line may be cut off
     except (OSError, msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{metrics} is missing or damaged.") from error
-    rows: list[tuple[float | None, ...]]
-    if is_evaluated:
-        rows = [(it.step, it.seconds, it.eval_mean, 1) for it in lines if it.eval_mean is not None]
-    else:
-        rows = [(it.step, it.seconds, it.episode_return, it.episodes) for it in lines if it.episodes > 0]
-    if not rows:
+    names = "step", "seconds", "eval_mean" if is_evaluated else "episode_return", "episodes"
+    table = np.array([np.fromiter(map(attrgetter(name), lines), float, len(lines)) for name in names])
+    *columns, episodes = table[:, ~np.isnan(table[2])]
+    if not len(episodes):
         raise InputError(f"{metrics} holds no {'evaluation' if is_evaluated else 'whole episode'}.")
-    *columns, weight = np.array(rows, float).T
+    weight = np.ones_like(episodes) if is_evaluated else episodes
     _, stretch = np.unique(np.ceil(columns[0] * points / columns[0].max(initial=1)), return_inverse=True)
     return Curve(*(np.bincount(stretch, weight * it) / np.bincount(stretch, weight) for it in columns))

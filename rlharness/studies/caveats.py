@@ -6,7 +6,7 @@ from typing import Any
 
 from rlharness.studies.grouping import grouped
 from rlharness.studies.runs import Run
-from rlharness.studies.study import FEW, SHOWN, Group, Study
+from rlharness.studies.study import ALL_PAIRS, FEW, SHOWN, Group, Study
 
 LISTED = 6
 
@@ -76,6 +76,8 @@ def of_scope(study: Study) -> Iterator[str]:
         yield f"These lack a task, and so have no score over all tasks: {partial}."
     if uneven := listed(it for it in study.by_method if len({len(g.runs) for g in study.by_method[it]}) > 1):
         yield f"A task with more seeds weighs more in the IQM over all tasks: {uneven}."
+    if len(study.by_method) > ALL_PAIRS:
+        yield "The best of many methods owes some of its lead to luck. Confirm it on new seeds."
     if len(study.by_method) > SHOWN:
         yield f"Figures and comparisons show the best {SHOWN} of {len(study.by_method)} methods."
     if len(study.by_task) > SHOWN:

@@ -106,7 +106,7 @@ class Painter:
         pairs = self.study.comparisons
         is_one_against_all = len(pairs) > 1 and len({it.a for it in pairs}) == 1
         figure, (plot,) = ladder([it.b if is_one_against_all else f"{it.a} > {it.b}" for it in pairs], 1)
-        subject = f" of {shortened(pairs[0].a, 60)}" * is_one_against_all
+        subject = f" of {shortened(pairs[0].a, 50)} over each" * is_one_against_all
         plot.set(xlim=(-0.01, 1.01), xlabel=f"Probability of improvement{subject}")
         plot.axvline(0.5, color="#555555", linewidth=1)
         for place, it in enumerate(pairs):

@@ -162,7 +162,10 @@ def test_caveats_come_only_where_they_apply(make):
 
 def test_a_curve_weighs_each_line_by_its_episodes():
     lines = [(1, 1, 10), (2, 3, 30), (3, 0, None), (4, 2, 5)]
-    each = ({"step": n, "seconds": n, "episodes": count, "episode_return": it} for n, count, it in lines)
+    each = (
+        {"step": n, "seconds": n, "episodes": count} | ({"episode_return": it} if it else {})
+        for n, count, it in lines
+    )
     Path("metrics").write_text("".join(f"{json.dumps(line)}\n" for line in each) + '{"step": 5')
     curve = read_curve(Path("metrics"), is_evaluated=False, points=2)
     assert (curve.step.tolist(), curve.score.tolist()) == ([1.75, 4], [25, 5])
