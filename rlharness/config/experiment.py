@@ -25,7 +25,7 @@ class ExperimentFile:
             self.values = by_key([*chosen_in(defaults), *written.items()])
             for key in (key for key in CHOICES if not isinstance(self.values.get(key, ""), str)):
                 raise InputError(
-                    f"{key} must be one name. For a run with each of several, list them in sweep."
+                    f"{key} must have one name. For a run with each of several, list them in sweep."
                 )
         if is_whole:
             self.values.setdefault("preset", "none")  # it is a run's config.yaml, to which no preset may add
@@ -34,13 +34,14 @@ class ExperimentFile:
         return [axis for axis in self.sweep if key_of(axis) not in map(key_of, overrides)]
 
     def beneath(self, overrides: Sequence[str]) -> list[str]:
-        """Its own, and then `overrides`. Where those replace a plugin, its options go with it."""
-        given = {key_of(it): it.partition("=")[2] for it in overrides}
-        named = {key: self.values[key].casefold() for key in CHOICES if key in given and key in self.values}
-        replaced = [f"{key}." for key, name in named.items() if given[key].casefold() != name]
-        replaced += ["logger."] * ("logger" in given)
-        kept = [key for key in self.values if key not in given and not key.startswith(tuple(replaced))]
-        return [*(f"{key}={typed(self.values[key])}" for key in kept), *overrides]
+        """Its own, and then `overrides`. A key that only goes with another is replaced along with it."""
+        given = set(map(key_of, overrides))
+        replaced = given | {f"{key}.id" for key in given}
+        if "total_steps" in given and self.values.get("schedule_steps") == self.values.get("total_steps"):
+            replaced.add("schedule_steps")
+        if "logger" in given:
+            replaced |= {key for key in self.values if key.startswith("logger.")}
+        return [*(f"{key}={typed(it)}" for key, it in self.values.items() if key not in replaced), *overrides]
 
     @contextmanager
     def blamed(self, overrides: Sequence[str] = ()) -> Iterator[None]:
@@ -92,6 +93,8 @@ def leaves(key: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, dict) and value and ("." not in key or all(str(it).isidentifier() for it in value)):
         for name, item in value.items():
             yield from leaves(f"{key}.{name}", item)
+    elif re.fullmatch(r"logger\.[\w-]+", key) and value is None:
+        yield key, {}
     elif key == "preset":
         yield key, value or "none"
     elif key not in (*CHOICES, "checkpoint", "eval", "export", "logger") or value not in (None, {}):

@@ -14,7 +14,7 @@ from rlharness.config.loggers import by_name
 from rlharness.config.schema import merged
 from rlharness.core.errors import InputError
 from rlharness.core.hooks import Entry
-from rlharness.core.kinds import GROUPS, KINDS
+from rlharness.core.kinds import GROUPS, KINDS, RESERVED
 from rlharness.core.options import plugin_kinds
 from rlharness.core.registry import Registry
 
@@ -142,7 +142,8 @@ def typed(value: Any) -> str:
     if isinstance(value, dict):
         return f"{{{','.join(f'{key}:{typed(item)}' for key, item in value.items())}}}"
     if isinstance(value, str):
-        return value if re.fullmatch(r"[A-Za-z][\w-]*", value, re.ASCII) else quoted(value)
+        is_word = re.fullmatch(r"[A-Za-z][\w-]*", value, re.ASCII) and value.casefold() not in RESERVED
+        return value if is_word else quoted(value)
     return "null" if value is None else str(value).lower()
 
 

@@ -27,7 +27,7 @@ class Loader(yaml.SafeLoader):
 
 for kind, pattern in NUMBERS.items():
     Loader.add_implicit_resolver(TAG + kind, re.compile(pattern, re.ASCII), list("+-.0123456789"))
-Loader.add_constructor(f"{TAG}int", lambda loader, node: int(node.value))
+Loader.add_constructor(f"{TAG}int", lambda loader, node: int(Loader.construct_yaml_str(loader, node)))
 
 
 def read(path: Path) -> dict[Any, Any]:

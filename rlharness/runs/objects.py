@@ -13,12 +13,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rlharness.core.modules import attributes, dotted
+from rlharness.core.modules import attributes, dotted, registered
 
 Access: TypeAlias = tuple[Callable[[], Any], Callable[[Any], Any]]
 
 DEPTH = 3  # of helpers within helpers
 NOT_HELPERS = ("rlharness", "torch", *sys.stdlib_module_names - {"__main__"})
+TABLES = (defaultdict, Counter, OrderedDict)
 CONSTANTS = (torch.device, torch.dtype, np.dtype, gymnasium.Space)
 
 
@@ -42,40 +43,58 @@ def is_users(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] not in NOT_HELPERS
 
 
-def is_constant(value: Any) -> bool:
-    is_frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
-    return is_frozen or callable(value) or isinstance(value, CONSTANTS)
+def is_frozen(value: Any) -> bool:
+    return getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
 
 
 def is_helper(value: Any, depth: int = DEPTH) -> bool:
     """An object that holds nothing but data, such as a running mean. A client or a simulator holds more."""
-    is_plain = type(value) is SimpleNamespace or (is_users(value) and not isinstance(value, Collection))
-    if not (depth and is_plain and hasattr(value, "__dict__")) or is_constant(value):
+    is_plain = type(value) is SimpleNamespace or (
+        is_users(value) and not isinstance(value, Collection | type)
+    )
+    if (
+        not (depth and is_plain and hasattr(value, "__dict__"))
+        or is_frozen(value)
+        or isinstance(value, CONSTANTS)
+    ):
         return False
-    parts = vars(value).values()
-    return all(is_data(it) or is_constant(it) or access_to(it) or is_helper(it, depth - 1) for it in parts)
+    rest = [
+        it for it in vars(value).values() if not (callable(it) or is_frozen(it) or isinstance(it, CONSTANTS))
+    ]
+    return all(is_data(plain(it)) or access_to(it) or is_helper(it, depth - 1) for it in rest)
+
+
+def storages_of(root: nn.Module) -> set[int]:
+    return {tensor.untyped_storage().data_ptr() for tensor in registered(root).values()}
 
 
 def stateful_objects(root: nn.Module) -> dict[str, tuple[Any, Access]]:
     """Those in plain attributes, or in lists, dicts and helpers, with how to get and set their state."""
 
-    def search(path: str, value: Any) -> Iterator[tuple[str, tuple[Any, Access]]]:
-        if id(value) in modules:
+    def data_in(items: dict[Any, Any]) -> dict[Any, Any]:
+        return {key: item for key, item in items.items() if is_data(key) and is_data(item, storages)}
+
+    def search(
+        path: str, value: Any, outer: tuple[int, ...] = ()
+    ) -> Iterator[tuple[str, tuple[Any, Access]]]:
+        if id(value) in modules or id(value) in outer:
             return
+        inner: dict[str, Any] = {}
         if access := access_to(value):
             yield path, (value, access)
-        elif type(value) in (defaultdict, Counter, OrderedDict) and is_data(dict(value)):
-            yield path, (value, (partial(dict, value), partial(refill, value)))
         elif isinstance(value, dict | list | tuple):
-            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-                yield from search(f"{path}[{key}]", item)
+            items = value if isinstance(value, dict) else dict(enumerate(value))
+            data = data_in(plain(value)) if type(value) in TABLES else {}
+            if type(value) in TABLES:
+                yield path, (value, (data.copy, partial(refill, value, data)))
+            inner = {f"[{key}]": item for key, item in items.items() if key not in data}
         elif is_helper(value):
-            data = {name: item for name, item in vars(value).items() if is_data(item)}
-            yield path, (value, (data.copy, partial(assign_all, value)))
-            for name in (name for name in vars(value) if name not in data):
-                yield from search(f"{path}.{name}", getattr(value, name))
+            yield path, (value, ((data := data_in(vars(value))).copy, partial(assign_all, value)))
+            inner = {f".{name}": item for name, item in vars(value).items() if name not in data}
+        for name, item in inner.items():
+            yield from search(path + name, item, (*outer, id(value)))
 
-    modules = set(map(id, root.modules()))
+    modules, storages = set(map(id, root.modules())), storages_of(root)
     owned = (
         (dotted(at, name), it)
         for at, module in root.named_modules()
@@ -84,10 +103,23 @@ def stateful_objects(root: nn.Module) -> dict[str, tuple[Any, Access]]:
     return {path: found for pair in owned for path, found in search(*pair)}
 
 
-def refill(mapping: Any, items: dict[Any, Any]) -> None:
-    mapping.clear()
+def plain(value: Any) -> Any:
+    return {key: plain(item) for key, item in value.items()} if type(value) in TABLES else value
+
+
+def refill(table: Any, stale: Collection[Any], items: dict[Any, Any]) -> None:
+    """In place, as a defaultdict's factory cannot be saved. That makes the tables within it, too."""
+    for key in list(stale):
+        del table[key]
     for key, item in items.items():
-        mapping[key] = item
+        if (
+            getattr(table, "default_factory", None)
+            and type(item) is dict
+            and type(inner := table[key]) in TABLES
+        ):
+            refill(inner, inner, item)
+        else:
+            table[key] = item
 
 
 def assign_all(owner: object, values: dict[str, Any]) -> None:

@@ -10,7 +10,7 @@ from torch.optim import Optimizer
 
 from rlharness.core.errors import RunError, describe
 from rlharness.core.modules import attributes, dotted, registered
-from rlharness.runs.objects import Access, assign, is_data, stateful_objects
+from rlharness.runs.objects import Access, assign, is_data, stateful_objects, storages_of
 
 State: TypeAlias = dict[str, Any]
 
@@ -24,7 +24,7 @@ TOO_LATE = "Make each module, optimiser and parameter group in __init__, and onl
 def capture(root: nn.Module) -> State:
     """Values by dotted path. They are the live objects, not copies."""
     state: State = registered(root)
-    storages = {tensor.untyped_storage().data_ptr() for tensor in state.values()}
+    storages = storages_of(root)
     for path, it in root.named_parameters():
         state |= {} if it.grad is None else {dotted(path, GRAD): it.grad}
         state |= {} if it.requires_grad else {dotted(path, FROZEN): True}

@@ -59,7 +59,7 @@ def unlike(study: Study, part: str) -> Iterator[str]:
     """Each thing in that part of the manifests of which there are several versions, with a run of each."""
     examples: dict[str, dict[str, str]] = defaultdict(dict)
     for group in study.scored:
-        for run in group.runs:
+        for run in (*group.runs, *(repeat for repeat, _ in group.repeats)):
             for name, version in run.manifest[part].items():
                 examples[name].setdefault(str(version), f"{run.path} ({group.method})")
     for name, versions in sorted(examples.items()):

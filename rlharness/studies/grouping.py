@@ -49,7 +49,7 @@ def methods_of(runs: Sequence[Run], ignored: Sequence[str]) -> list[Method]:
     tasks = [task_values(run.config, ignored) for run in runs]
     names = task_names(tasks)
     members = [
-        Member(run, names[tuple(task.items())], spelled(run.config, (*NO_EFFECT, *ignored)))
+        Member(run, names[tuple(task.items())], method_values(run.config, ignored))
         for run, task in zip(runs, tasks, strict=True)
     ]
     first = [key for key in NAMES if key == "algo.name" or key in varied(members)]
@@ -81,6 +81,11 @@ def differing(configs: Sequence[Values]) -> list[str]:
     configs = list({tuple(it.items()): it for it in configs}.values())
     keys = {key: None for config in configs for key in config}
     return [key for key in keys if len({config.get(key) for config in configs}) > 1]
+
+
+def method_values(config: dict[str, Any], ignored: Sequence[str]) -> Values:
+    stopping = {key: value for key, value in config.items() if is_within(key, ["logger.early_stop"])}
+    return spelled(config, (*NO_EFFECT, *ignored)) | spelled(stopping, ignored)
 
 
 def task_values(config: dict[str, Any], ignored: Sequence[str]) -> Values:

@@ -36,6 +36,8 @@ def report(
 ) -> Report:
     if not (found := runs.find(folders)):
         raise InputError(f"there is no run in {', '.join(map(str, folders))}.")
+    if out is None and (link := folders[0] / "report").is_symlink():
+        raise InputError(f"{link} is a symbolic link. To write through it, name it with --out.")
     study, out = Study(found, ignored, ranges), out or folders[0] / "report"
     shown = [[it for it in groups if it.method in study.shown] for groups in study.by_task.values()]
     panels = [curves.panel(groups) for groups in shown[:SHOWN] if groups]

@@ -36,10 +36,13 @@ def find(folders: Iterable[Path]) -> list[Run]:
             raise InputError(f"{folder} is not a folder.")
         for place, names, files in os.walk(folder, followlinks=True, onerror=unreadable):
             path, real = Path(place), Path(place).resolve()
-            is_new, is_run = real not in visited and real not in runs, RunFolder(path).is_begun(files)
+            is_new, is_run = real not in visited, (here := RunFolder(path)).is_begun(files)
             visited.add(real)
-            names[:] = sorted(names, key=lambda name: (len(name), name)) if is_new and not is_run else []
-            if is_new and is_run:
+            own = (here.checkpoints.name, here.export.name) if is_run else ()
+            names[:] = (
+                sorted(set(names).difference(own), key=lambda name: (len(name), name)) if is_new else []
+            )
+            if is_run and real not in runs:
                 runs[real] = read(path)
             elif is_new and SWEEP in files:
                 runs |= {run.path.resolve(): run for run in members_of(SweepFolder(path))}

@@ -22,6 +22,7 @@ if __name__ == "__main__":
     try:
         with hydra.initialize(version_base="1.3"):
             running: Any = GlobalHydra.instance().hydra
-            running.multirun(None, partial(carry_out, board, os.getpid()), sys.argv[2:])
+            parent = os.getpid() if "hydra/launcher=joblib" in sys.argv else None
+            running.multirun(None, partial(carry_out, board, parent), sys.argv[2:])
     except Exception as error:
         board.answer("launcher", Outcome(error=describe(error)))

@@ -61,9 +61,9 @@ class Board:
         return Outcome(*json.loads(file.read_bytes())) if file.exists() else None
 
 
-def carry_out(board: Board, dispatcher: int, config: Any) -> None:
-    """Hydra's task function. `dispatcher` is the process that runs the launcher."""
-    get_ready(dispatcher)
+def carry_out(board: Board, parent: int | None, config: Any) -> None:
+    """Hydra's task function. `parent` is the process that runs the launcher, if that starts the workers."""
+    get_ready(parent)
     if board.stop.exists():
         return
     worker = os.getpid()
@@ -85,9 +85,9 @@ def carry_out(board: Board, dispatcher: int, config: Any) -> None:
 
 
 @functools.cache
-def get_ready(dispatcher: int) -> None:
-    if os.getppid() == dispatcher:
-        die_with(dispatcher)
+def get_ready(parent: int | None) -> None:
+    if parent and parent != os.getpid():
+        die_with(parent)
     for name in PRELOADED:
         importlib.import_module(name)
 

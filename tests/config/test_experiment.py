@@ -48,11 +48,22 @@ def test_a_file_says_what_its_command_line_would_however_it_was_saved(cli, text)
     assert printed(cli, text) == [config_of(*SAME.split()).to_plain()]
 
 
-def test_the_command_line_wins_and_a_replaced_plugin_takes_its_options_along(cli):
-    (config,) = printed(cli, TEXT, "seed=1", "algo=pg")
-    assert (config["seed"], config["total_steps"]) == (1, 1_000_000)
-    assert config["algo"] == config_of("algo=pg", "env=acrobot").to_plain()["algo"]
-    assert printed(cli, TEXT, "algo=a2c")[0]["algo"]["lr"] == 3e-4
+def test_the_command_line_wins_and_no_option_is_dropped_in_silence(cli):
+    arms = printed(cli, TEXT, "-m", "seed=1", "algo=a2c,ppo")
+    assert [(it["seed"], it["algo"]["name"], it["algo"]["lr"]) for it in arms] == [
+        (1, "a2c", 3e-4),
+        (1, "ppo", 3e-4),
+    ]
+    assert "my.yaml: algo.normalize_reward is not an option of pg" in cli("--config", "my.yaml", "algo=pg")[2]
+
+
+def test_what_only_goes_with_a_key_is_replaced_along_with_it(cli):
+    text = "total_steps: 9\nschedule_steps: 9\nenv: {name: gym, id: Taxi-v4, num_envs: 3}\n"
+    text += "logger:\n  tensorboard:"
+    assert printed(cli, text)[0]["logger"] == {"tensorboard": {}}
+    (config,) = printed(cli, text, "total_steps=99", "env=hopper", "logger=none")
+    assert (config["schedule_steps"], config["logger"]) == (None, {})
+    assert (config["env"]["id"], config["env"]["num_envs"]) == ("Hopper-v5", 3)
 
 
 def test_a_file_may_hold_a_sweep(cli):
@@ -76,7 +87,13 @@ def test_the_config_of_a_run_repeats_it(cli):
 
 
 NAMES = st.from_regex(r"[a-z][a-z_]{0,5}", fullmatch=True)
-PLAIN = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False)
+PLAIN = (
+    st.sampled_from(["true", "Null", "inf", "1"])
+    | st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False)
+)
 PLAIN |= st.text(st.characters(codec="utf-8", exclude_characters="$")).filter(lambda it: it != "???")
 
 
@@ -100,7 +117,7 @@ def test_any_arguments_of_an_environment_come_through(tmp_path_factory, kwargs):
         ("algo: {lrr: 1}", "my.yaml: algo.lrr is not an option of ppo. Did you mean algo.lr?"),
         ("algo:\n  lr: fast", "my.yaml: algo.lr must be a number"),
         ("algo: ppp", "my.yaml: algo=ppp is not known"),
-        ("algo: [pg, ppo]", "my.yaml: algo must be one name"),
+        ("algo: [pg, ppo]", "my.yaml: algo must have one name"),
         ("total steps: 5", "my.yaml: 'total steps' is not an option"),
         ("seed: 1\nseed: 2", "my.yaml, line 2: seed is set twice"),
         ("algo: {lr: 1}\nalgo.lr: 2", "my.yaml: algo.lr is set twice"),
@@ -110,6 +127,7 @@ def test_any_arguments_of_an_environment_come_through(tmp_path_factory, kwargs):
         ("# café".encode("cp1252"), "my.yaml is not text in UTF-8"),
         ("seed: !!python/object/apply:os.getpid []", "my.yaml, line 1: could not determine a constructor"),
         ("run_dir: ${oc.env:HOME}", "calls a resolver"),
+        ("seed: !!int [1]", "my.yaml, line 1: expected a scalar"),
         ("a: &a [*a]", "more than 100,000 values"),
         ("sweep: {seed: []}", "my.yaml: sweep.seed has no values"),
     ],

@@ -249,3 +249,21 @@ def test_bad_input_writes_nothing(make, cli, arguments, message):
     before = contents(".")
     status, _, err = cli("report", *arguments)
     assert (status, message in err, contents(".")) == (2, True, before), err
+
+
+def test_a_rule_for_stopping_is_part_of_the_method(make):
+    make([1, 2])
+    make([1, 2], logger={"early_stop": {"patience": 5}})
+    assert [it[1:] for it in groups()] == [
+        ("ppo logger.early_stop.patience=null", 2),
+        ("ppo logger.early_stop.patience=5", 2),
+    ]
+
+
+def test_a_run_within_a_run_is_found_and_a_link_is_not_written_through(make, cli):
+    outer, inner = make([1, 2])
+    inner.rename(outer / "inner")
+    assert groups() == [("cartpole", "ppo", 2)]
+    Path("elsewhere").mkdir()
+    Path("runs/report").symlink_to("../elsewhere")
+    assert (cli("report", "runs")[0], contents("elsewhere")) == (2, {})

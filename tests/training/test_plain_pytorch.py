@@ -79,6 +79,9 @@ class Mean:
     def __init__(self):
         self.value, self.device, self.inner = np.zeros(1), torch.device("cpu"), SimpleNamespace(calls=0)
 
+    def __call__(self):
+        return self.value[0]
+
 
 def test_helpers_containers_and_frozen_weights_resume():
     class Keeping(ExampleAlgorithm):
@@ -86,13 +89,19 @@ def test_helpers_containers_and_frozen_weights_resume():
             super().__init__(config, agent.requires_grad_(False), task)
             self.mean, self.steps = Mean(), collections.deque([Step(0.0, 0)], 3)
             self.counts, self.lists = collections.Counter(), collections.defaultdict(list)
+            self.table = collections.defaultdict(lambda: collections.defaultdict(float))
+            self.views = SimpleNamespace(weights=list(self.critic.parameters()))
+            self.by_name = collections.OrderedDict(self.critic.named_parameters())
 
         def learn(self, batch):
             self.mean.inner.calls += 1
             if self.mean.inner.calls == 2:
                 self.agent.requires_grad_(True)
-            past = self.mean.value[0] + self.steps[0].loss + self.counts["a"] + len(self.lists["a"])
+            past = self.mean() + self.steps[0].loss + self.counts["a"] + len(self.lists["a"])
+            self.table["a"][self.mean.inner.calls % 5] += 1
+            past += sum(self.table["a"].values())
             assert isinstance(self.steps[0], Step)
+            assert self.views.weights[0] is self.by_name["0.weight"] is self.critic[0].weight
             metrics = super().learn(batch | {"target": batch["target"] + past + self.mean.inner.calls})
             self.mean.value += 0.1
             self.steps.append(Step(metrics["policy_loss"], 1))
