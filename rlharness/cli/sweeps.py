@@ -33,17 +33,18 @@ def follow(
     counts, lines, values, folder = Counter[str](), {}, {}, None
     for member, outcome in ends:
         number, folder, value = int(member.path.name), member.path.parent, outcome.value
-        status, more = judge(value) if value else ("failed", outcome.error)
+        status, more = judge(value) if value else ("failed" if outcome.error else "unfinished", outcome.error)
         values[number] = value or {"status": status, "error": more, "dir": str(member.path.absolute())}
         line = " ".join([f"run {number}", *member.overrides]) + f" {status}" + f": {more}" * bool(more)
         counts[f"{status} before" if values[number].pop("is_old", False) else status] += 1
-        log.info("%s", line)
-        if status not in GOOD:
+        if status != "unfinished":
+            log.info("%s", line)
+        if status not in (*GOOD, "unfinished"):
             lines[number] = line
     if as_json:
         print(*(json.dumps(values[number]) for number in sorted(values)), sep="\n", end="\n" * bool(values))
     elif folder:
-        verb = "resume" if launcher.signals.received else "report"
+        verb = "resume" if counts["unfinished"] or counts["interrupted"] else "report"
         tally = ", ".join(f"{count:,} {status}" for status, count in counts.items())
         show(
             [
@@ -52,4 +53,8 @@ def follow(
                 f"Next: rlharness {verb} {as_argument(folder)}",
             ]
         )
-    return 128 + launcher.signals.received if launcher.signals.received else int(bool(lines))
+    return (
+        128 + launcher.signals.received
+        if launcher.signals.received
+        else int(bool(lines or counts["unfinished"]))
+    )

@@ -27,6 +27,12 @@ class ExperimentFile:
                 raise InputError(
                     f"{key} must have one name. For a run with each of several, list them in sweep."
                 )
+            for key in (key for key in ("seed", "total_steps") if isinstance(self.values.get(key), list)):
+                raise InputError(
+                    f"{key} must be one number. For a run with each of several, list them in sweep."
+                )
+            for key in (key for key in written if str(key).casefold() in ("sweeps", "multirun", "grid")):
+                raise InputError(f"{key} is not an option. Did you mean sweep?")
         if is_whole:
             self.values.setdefault("preset", "none")  # it is a run's config.yaml, to which no preset may add
 

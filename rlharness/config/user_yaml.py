@@ -24,10 +24,13 @@ class Loader(yaml.SafeLoader):
         for first, pairs in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
 
+    def construct_decimal(self, node: yaml.ScalarNode) -> int:
+        return int(self.construct_scalar(node))
+
 
 for kind, pattern in NUMBERS.items():
     Loader.add_implicit_resolver(TAG + kind, re.compile(pattern, re.ASCII), list("+-.0123456789"))
-Loader.add_constructor(f"{TAG}int", lambda loader, node: int(Loader.construct_yaml_str(loader, node)))
+Loader.add_constructor(f"{TAG}int", Loader.construct_decimal)
 
 
 def read(path: Path) -> dict[Any, Any]:

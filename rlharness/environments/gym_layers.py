@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -84,6 +85,8 @@ def picture_of(env: Env) -> tuple[np.ndarray | None, float]:
         return None, fps
     for name in ("SDL_VIDEODRIVER", "SDL_AUDIODRIVER", "PYGAME_HIDE_SUPPORT_PROMPT"):
         os.environ.setdefault(name, "dummy")  # or pygame would look for a screen, and greet on stdout
+    if sys.platform == "linux" and not os.environ.get("DISPLAY"):
+        os.environ.setdefault("MUJOCO_GL", "egl")  # its default needs a window
     # Only now, so that the episode is that of any other evaluation, and only one row pays for it.
     usual, base.render_mode = base.render_mode, "rgb_array"
     try:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from statistics import median
 from typing import Any
 
 from rlharness.studies.grouping import grouped
@@ -44,6 +45,10 @@ def of_fairness(study: Study) -> Iterator[str]:
         if len(budgets) > 1:
             each = (f"{steps} for {listed(it.method for it in its)}" for steps, its in budgets.items())
             yield f"The budgets differ on {task}: total_steps is {listed(each, '; ')}."
+        taken = {it.method: median(run.result["steps"] for run in it.runs) for it in groups}
+        if len(budgets) == 1 and max(taken.values()) > 1.05 * min(taken.values()):
+            each = (f"{steps:,.0f} for {method}" for method, steps in taken.items())
+            yield f"The budgets are equal on {task}, but the steps that were taken differ: {listed(each)}."
     if stopped := where(study, lambda group: any(run.result.get("stopped") for run in group.runs)):
         yield f"Some runs were stopped before their budget was spent: {stopped}."
     if inexact := where(study, lambda group: any(run.result.get("exact") is False for run in group.runs)):

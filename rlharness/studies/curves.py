@@ -25,7 +25,7 @@ class Panel(NamedTuple):
     task: str
     quantity: str
     bands: dict[str, list[Band]]  # by the field of a curve that they run along
-    notes: list[str]
+    notes: list[str]  # why runs are missing from it
 
 
 def panel(groups: Sequence[Group]) -> Panel:
@@ -40,7 +40,7 @@ def panel(groups: Sequence[Group]) -> Panel:
             try:
                 curves.append(read_curve(RunFolder(run.path).metrics, is_evaluated, POINTS))
             except InputError as error:
-                notes.append(f"A run is missing from the learning curves: {error}")
+                notes.append(str(error).rstrip("."))
         for axis in bands if curves else ():
             bands[axis].append(band(group.method, curves, axis))
     return Panel(groups[0].task, "Evaluation return" if is_evaluated else "Training return", bands, notes)

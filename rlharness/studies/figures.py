@@ -84,7 +84,7 @@ class Painter:
             yield "scores", self.scores()
         if self.study.comparisons:
             yield "improvement", self.chances()
-        if any(panel.bands["step"] for panel in panels):
+        if panels:
             yield "curves_steps", self.learning(panels, "step", "Steps")
             yield "curves_time", self.learning(panels, "seconds", "Seconds of training")
         if self.rows:

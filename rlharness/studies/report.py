@@ -11,7 +11,7 @@ import jinja2
 from rlharness.core.errors import InputError
 from rlharness.core.files import publish
 from rlharness.studies import curves, figures, runs, tables
-from rlharness.studies.caveats import caveats, left_out
+from rlharness.studies.caveats import caveats, left_out, listed
 from rlharness.studies.grouping import differing
 from rlharness.studies.study import SHOWN, Study
 
@@ -41,8 +41,10 @@ def report(
     study, out = Study(found, ignored, ranges), out or folders[0] / "report"
     shown = [[it for it in groups if it.method in study.shown] for groups in study.by_task.values()]
     panels = [curves.panel(groups) for groups in shown[:SHOWN] if groups]
-    notes, absent = caveats(study) + [note for panel in panels for note in panel.notes], left_out(study)
-    pictures = figures.pictures(study, panels)
+    notes, absent = caveats(study), left_out(study)
+    if gaps := listed(note for panel in panels for note in panel.notes):
+        notes.append(f"Some runs are missing from the learning curves: {gaps}.")
+    pictures = figures.pictures(study, [panel for panel in panels if panel.bands["step"]])
     scores, comparisons = tables.scores(study), tables.comparisons(study)
     rows = list(map(tables.as_values, study.table))
     each = [

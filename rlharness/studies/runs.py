@@ -63,7 +63,9 @@ def read(path: Path) -> Run:
     if not isinstance(config.get("seed"), int) or "algo.name" not in config:
         return Run(path, "damaged", f"{folder.config} has no seed or no algo.")
     match result:
-        case {"status": "finished", "eval": {"mean": int() | float() as score}} if math.isfinite(score):
+        case {"status": "finished", "steps": int(), "eval": {"mean": int() | float() as score}} if (
+            math.isfinite(score)
+        ):
             return Run(path, "finished", "", config, manifest, result)
         case {"status": "failed", "error": str(why)}:
             return Run(path, "failed", why, config, manifest)

@@ -47,7 +47,7 @@ class Group:
 class Row(NamedTuple):
     task: str
     method: str
-    seeds: int
+    seeds: int  # over several tasks, the fewest
     missing: int
     estimates: dict[str, Estimate]  # empty if it has no score
 
@@ -93,8 +93,12 @@ class Study:
 
     @cached_property
     def ranking(self) -> list[str]:
-        """The methods with a score, best first."""
-        return sorted(self.by_method, key=lambda it: -statistics.iqm(*self.samples(it).values(), axis=-1))
+        """The methods with a score: those with the most tasks first, and among them the best."""
+
+        def merit(method: str) -> tuple[int, float]:
+            return len(tasks := self.samples(method)), float(statistics.iqm(*tasks.values(), axis=-1))
+
+        return sorted(self.by_method, key=merit, reverse=True)
 
     @cached_property
     def shown(self) -> list[str]:
@@ -111,7 +115,7 @@ class Study:
             return [row for row in self.rows if row.estimates]
         return [
             Row(
-                *(OVERALL, method, sum(len(it.runs) for it in groups), sum(it.missing for it in groups)),
+                *(OVERALL, method, min(len(it.runs) for it in groups), 0),
                 summary(list(self.samples(method).values())),
             )
             for method, groups in self.by_method.items()

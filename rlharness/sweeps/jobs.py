@@ -35,6 +35,9 @@ class Outcome(NamedTuple):
     is_bad_input: bool = False
 
 
+UNFINISHED = Outcome()
+
+
 class Board:
     """A private folder, through which a sweep and its jobs talk, on one machine or on a cluster."""
 

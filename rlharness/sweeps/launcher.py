@@ -21,7 +21,7 @@ from rlharness.config.schema import Config
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.files import publish
 from rlharness.runs.folder import new_folder
-from rlharness.sweeps.jobs import SIGNALS, Board, Job, Outcome
+from rlharness.sweeps.jobs import SIGNALS, UNFINISHED, Board, Job, Outcome
 from rlharness.training.signals import Signals
 
 GROUP = "hydra/launcher"
@@ -81,11 +81,12 @@ class Launcher:
                 publish(board.stop, str(int(self.signals.received)).encode())
             for number in sorted(board.answered() & waiting):
                 waiting.remove(number)
-                yield number, board.outcome(number) or Outcome()
+                yield number, board.outcome(number) or UNFINISHED
             tick()
         if waiting and not self.signals.received:
             why = (board.outcome("launcher") or Outcome(error="It ended too soon.")).error
             raise (RunError if len(waiting) < count else InputError)(f"{GROUP}={self.name} failed. {why}")
+        yield from ((number, UNFINISHED) for number in sorted(waiting))
 
     @contextmanager
     def board(self) -> Iterator[Board]:

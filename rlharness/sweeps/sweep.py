@@ -17,7 +17,7 @@ from rlharness.runs import logs, record
 from rlharness.runs.folder import LOCK, RunFolder
 from rlharness.runs.strangers import distrust
 from rlharness.runs.sweep import Member, SweepFolder
-from rlharness.sweeps.jobs import Job, Outcome
+from rlharness.sweeps.jobs import UNFINISHED, Job, Outcome
 from rlharness.sweeps.launcher import Launcher
 from rlharness.training.loop import Watcher, unwatched
 from rlharness.training.resume import changed, resume_run
@@ -47,7 +47,10 @@ def begin(
             Member(sweep.place(index), [it for it in own if it not in shared], config.to_plain())
             for index, (config, own) in enumerate(zip(settled, overrides, strict=True))
         ]
-        log.info("A sweep of %s runs in %s", f"{len(members):,}", sweep.path)
+        steps = sum(config.run.total_steps for config in settled)
+        log.info(
+            "A sweep of %s runs, with %s steps in all, in %s", f"{len(members):,}", f"{steps:,}", sweep.path
+        )
         jobs: dict[int, Job] = {
             index: partial(go_on, it, list(command), []) for index, it in enumerate(members)
         }
@@ -80,13 +83,15 @@ def resume(path: Path, overrides: Sequence[str], inexact: bool, launcher: Launch
 
 
 def verify(path: Path, steps: int | None, again: bool, launcher: Launcher) -> Ends:
-    members, registry = SweepFolder(path).read(), Registry()
-    jobs: dict[int, Job] = {
-        index: partial(distrusting, path, partial(verified, member.path, steps, again))
-        for index, member in enumerate(members)
-    }
-    configs = [parse_config(member.config | {"logger": {}}, registry) for member in members]
-    yield from ((members[index], outcome) for index, outcome in launcher.launch(jobs, configs, lambda: None))
+    """Only a run that has finished can pass."""
+    members, jobs, configs, registry = SweepFolder(path).read(), dict[int, Job](), [], Registry()
+    for index, member in enumerate(members):
+        if final_result(member):
+            configs.append(parse_config(member.config | {"logger": {}}, registry))
+            jobs[index] = partial(distrusting, path, partial(verified, member.path, steps, again))
+        else:
+            yield member, UNFINISHED
+    yield from ((members[index], it) for index, it in launcher.launch(jobs, configs, lambda: None))
 
 
 def trained(

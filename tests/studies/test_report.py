@@ -158,6 +158,9 @@ def test_caveats_come_only_where_they_apply(make):
     assert budget == "The budgets differ on cartpole: total_steps is 200 for a2c, ppo; 999 for pg."
     assert code == "The runs differ in code: torch, between runs/10 (a2c), runs/20 (pg)."
     assert study().comparisons[0].verdict == "too few seeds"
+    edit(other / "config.yaml", "total_steps: 999", "total_steps: 200")
+    edit(other / "result.json", '"steps": 256', '"steps": 512')
+    assert caveats(study())[1].endswith("taken differ: 256 for a2c, 512 for pg, 256 for ppo.")
 
 
 def test_a_curve_weighs_each_line_by_its_episodes():

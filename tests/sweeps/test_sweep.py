@@ -54,6 +54,10 @@ def test_resume_and_verify_do_only_what_is_left(cli):
     Path("sweep/1/result.json").unlink()
     max(Path("sweep/1/checkpoints").iterdir()).unlink()
     shutil.rmtree("sweep/2")
+    assert cli("verify", "sweep", BASIC)[:2] == (
+        1,
+        "Runs: 2 unfinished, 1 verified.\nNext: rlharness resume sweep\n",
+    )
     status, out, _ = cli("resume", "sweep", BASIC)
     assert (status, "1 finished before, 2 finished" in out) == (0, True)
     assert {n: it["fingerprint"] for n, it in results().items()} == {
@@ -61,10 +65,13 @@ def test_resume_and_verify_do_only_what_is_left(cli):
     }
     assert contents("sweep/0") == untouched
 
-    assert "3 verified." in cli("verify", "sweep", BASIC)[1]
     edit(Path("sweep/1/config.yaml"), "gamma: 0.9", "gamma: 0.8")
     status, out, _ = cli("verify", "sweep", BASIC)
-    assert (status, "2 verified before, 1 not verified" in out, "run 1 seed=1 not verified" in out) == (
+    assert (
+        status,
+        "1 verified before, 1 not verified, 1 verified" in out,
+        "run 1 seed=1 not verified" in out,
+    ) == (
         1,
         True,
         True,
