@@ -41,9 +41,7 @@ class Library:
             self.offer(entry.kind, entry.plugin.name, entry.package)
         for folder, source in self.sources.items():
             for file in sorted(folder.glob("*/*.yaml")):
-                # Any other folder of a package would change the meaning of a key, in runs that do not use it.
-                if source == USER or file.parent.name in (*GROUPS, "preset"):
-                    self.offer(file.parent.name, file.stem, source)
+                self.offer(file.parent.name, file.stem, source)
         self.groups = {name: it for name, it in self.offers.items() if name in GROUPS or name not in KINDS}
 
     def offer(self, group: str, name: str, source: str) -> None:

@@ -17,7 +17,7 @@ import pluggy
 from rlharness.core import hooks
 from rlharness.core.errors import InputError, UnknownPluginError, describe, suggest
 from rlharness.core.hooks import API_VERSION, HARNESS, Entry, Plugin
-from rlharness.core.kinds import KINDS, OWN, checked, checked_name
+from rlharness.core.kinds import GROUPS, KINDS, OWN, checked, checked_name
 from rlharness.core.settings import preserved_settings
 from rlharness.core.streams import preserved_globals
 
@@ -82,6 +82,10 @@ class Registry:
         folders = answers(manager, "rlharness_configs", Path)
         if lost := [folder for folder in folders if not folder.is_dir()]:
             raise InputError(f"its configs, {lost[0]}, are not a folder. Are they part of the package?")
+        # Hydra would take any other folder for a group, even in runs that do not use the package.
+        inner = {it.name for folder in folders for it in folder.iterdir() if it.is_dir()}
+        if odd := inner - {*GROUPS, "preset", "__pycache__"}:
+            raise InputError(f"its configs hold {min(odd)}/, but may hold only preset, {', '.join(GROUPS)}.")
         self.entries += found
         self.folders |= {folder.resolve(): package for folder in folders}
         self.namespaces.append(namespace)

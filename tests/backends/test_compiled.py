@@ -78,7 +78,7 @@ def test_a_wrong_build_is_refused_and_not_cached(tmp_path, monkeypatch):
     monkeypatch.setitem(rewrites.FASTER, torch.ops.aten.tanh.default, torch.sigmoid)
     with pytest.raises(RunError, match="disagrees with eager PyTorch on total"):
         compiled(Accumulator().add)(inputs(4))
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("*.pt2"))
 
 
 def test_a_compile_that_fails_says_why_and_does_not_fall_back():

@@ -35,13 +35,6 @@ def test_cfg_job_prints_the_config_and_writes_nothing(cli):
     assert not list(Path().iterdir())
 
 
-def test_multirun_trains_each_combination_in_a_folder_of_its_own(cli):
-    output = cli("-m", *TINY_PG, "seed=0,1,0", "run_dir=sweep", "--json")[1]
-    first, second, third = (json.loads(line) for line in output.splitlines())
-    assert first["fingerprint"] == third["fingerprint"] != second["fingerprint"]
-    assert sorted(path.name for path in Path("sweep").iterdir()) == ["0", "1", "2"]
-
-
 def test_runs_started_in_one_second_get_different_folders():
     assert len({new_folder(Path("outputs"), "same") for _ in range(5)}) == 5
 

@@ -203,7 +203,8 @@ def test_the_yaml_of_a_package_that_is_not_used_changes_no_config(install):
     before = compose(overrides, Registry()).to_plain()
     agent = OFFER.replace("algorithms", "agents").format("'a2c', NetworkConfig, MLP")
     imports = "from rlharness.agents.feedforward import MLP, NetworkConfig"
-    yaml = {"preset/a2c_mountaincar.yaml": "# @package _global_\nseed: 5\n", "debug/default.yaml": "{}"}
-    install("idle", imports + agent, yaml)
+    install("idle", imports + agent, {"preset/a2c_mountaincar.yaml": "# @package _global_\nseed: 5\n"})
+    install("odd", "", {"debug/default.yaml": "{}"})
+    assert "its configs hold debug/" in Registry().broken["odd"]
     assert "a2c" in Registry().names("agent")
     assert compose(overrides, Registry()).to_plain() == before

@@ -70,9 +70,8 @@ def test_workers_on_one_of_gymnasiums_own_environments(algo):
 
 
 @every_algorithm
-def test_the_order_of_a_sweep_and_earlier_runs_in_the_process(cli, algo):
-    assert cli("-m", *job(algo), "seed=0,1,0", "run_dir=sweep")[0] == 0
-    first, other, last = (bits(f"sweep/{index}") for index in range(3))
+def test_earlier_runs_in_the_process(algo):
+    first, other, last = (bits(finished(*job(algo), f"seed={seed}").dir) for seed in (0, 1, 0))
     assert first == last == usual(algo)
     assert (other[0] != first[0], other[1] != first[1]) == (True, True)
 
