@@ -51,7 +51,8 @@ SMALL |= {
 }
 SMALL |= {"dueling": True}
 WITH_MEMORY = ("gru", "lstm", "lstm+frames", "transformer", "random")
-ALWAYS_COMPILED = [("ppo", "lstm+frames", TASKS[4]), ("pg", "transformer", TASKS[2])]
+ALWAYS_COMPILED = [("ppo", "lstm+frames", TASKS[4])]
+ALSO_COMPILED = [("pg", "transformer", TASKS[2])]
 
 
 def covering():
@@ -81,7 +82,11 @@ def adapted(algo, task):
 def pytest_generate_tests(metafunc):
     if "cell" in metafunc.fixturenames:
         full = metafunc.config.getoption("--full")
-        eager, compiled = (itertools.product(ALGOS, AGENTS, TASKS), covering()) if full else (covering(), ())
+        eager, compiled = (
+            (itertools.product(ALGOS, AGENTS, TASKS), [*ALSO_COMPILED, *covering()])
+            if full
+            else (covering(), ())
+        )
         cells = [(*cell, False) for cell in eager] + [(*cell, True) for cell in (*ALWAYS_COMPILED, *compiled)]
         cells = [cell for cell in dict.fromkeys(cells) if fits(*cell[:3])]
         ids = [

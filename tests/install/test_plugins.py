@@ -33,7 +33,7 @@ def expect_every_verb_to_work(python, jobs, sweep):
     assert resumed["fingerprint"] == launched["fingerprint"]
 
 
-def test_each_scaffold_installs_trains_and_passes_its_own_tests(python, source, cli):
+def test_each_scaffold_installs_trains_and_passes_its_own_tests(python, source, cli, request):
     for kind in KINDS:
         assert cli("new-plugin", kind, "my-first", "--dir", f"packages/{kind}")[0] == 0
     pip(python, "install", source, *(f"--editable=packages/{kind}" for kind in KINDS))
@@ -46,7 +46,8 @@ def test_each_scaffold_installs_trains_and_passes_its_own_tests(python, source, 
     expect_every_verb_to_work(python, jobs, sweep=f"{jobs[0]} env=CartPole-v1,my-first".replace(WORKERS, ""))
     assert Path("models0/policy.ts").exists()
     assert Path("sweep/1/scores.txt").exists()
-    assert " passed" in call(python, "-m", "pytest", "-q", "packages")
+    quick = [] if request.config.getoption("--full") else ["-k", "not process"]
+    assert " passed" in call(python, "-m", "pytest", "-q", "packages", *quick)
 
 
 def test_each_package_installs_trains_and_passes_its_own_tests(python, source, request):
@@ -57,7 +58,9 @@ def test_each_package_installs_trains_and_passes_its_own_tests(python, source, r
     assert Path("models0/policy.ort").exists()
     assert Path("sweep/1/metrics.csv").exists()
 
-    quick = [] if request.config.getoption("--full") else ["-k", "not compiled and not process"]
+    quick = (
+        [] if request.config.getoption("--full") else ["-k", "not keeps_the_promises or contract or resume"]
+    )
     assert " passed" in call(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *packages, *quick)
 
 

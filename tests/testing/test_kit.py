@@ -8,6 +8,7 @@ from rlharness.core.kinds import KINDS
 from rlharness.core.registry import Registry
 from rlharness.testing import checks
 from rlharness.testing.kit import NAMES
+from rlharness.testing.subject import WANDER
 
 
 @pytest.mark.parametrize(("subject", "name", "message"), FAULTS, ids=[it[0][-1] for it in FAULTS])
@@ -27,8 +28,10 @@ BUILT_IN = [f"{kind}={name}" for kind in KINDS for name in Registry().names(kind
 
 @pytest.mark.parametrize("choice", BUILT_IN)
 def test_every_built_in_passes(choice, cli, request):
-    """Builds and new processes take long, and other tests cover both, so those two checks need --full."""
-    skips = [] if request.config.getoption("--full") else ["--skip=compiled,process"]
+    """Builds, new processes and more tasks take long, and other tests cover them, so they need --full."""
+    has_own_tasks = choice.startswith(("env=", "algo=")) or choice == "agent=cnn"
+    quick = ["--skip=compiled,process", *[f"env={WANDER}"] * (not has_own_tasks)]
+    skips = [] if request.config.getoption("--full") else quick
     status, out, err = cli("check", choice, *NEEDS.get(choice, ()), *skips, "--json")
     if choice == "backend=cuda" and "needs a GPU" in err:
         pytest.skip("needs a GPU")
