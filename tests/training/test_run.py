@@ -19,6 +19,7 @@ def test_the_run_folder():
         "checkpoints/step-000000000192.safetensors",
         "checkpoints/step-000000000256.safetensors",
         "config.yaml",
+        "curve.png",
         "export/SHA256SUMS",
         "export/policy.onnx",
         "export/policy.onnx.reference.json",
