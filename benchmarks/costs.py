@@ -12,7 +12,8 @@ from benchmarks.measure import OURS, run, table
 from benchmarks.workloads import WORKLOADS
 from rlharness.config.compose import compose
 from rlharness.core.registry import Registry
-from rlharness.training.assembly import build_backend, build_trainer
+from rlharness.training.assembly import build_trainer
+from rlharness.training.components import build_backend, build_deployment
 
 
 def seconds_for_a_step(name: str, compiled: bool) -> Counter[str]:
@@ -23,16 +24,17 @@ def seconds_for_a_step(name: str, compiled: bool) -> Counter[str]:
     def timed(part: str, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
             started, result = time.perf_counter(), function(*arguments)
-            spent[part] += (time.perf_counter() - started) / (iterations * trainer.max_steps)
+            spent[part] += (time.perf_counter() - started) / (iterations * learner.max_steps)
             return result
 
         return call
 
     with backend.activated():
-        trainer = build_trainer(config, backend)
+        trainer = build_trainer(config, backend, build_deployment(config))
+        actors, learner = trainer.actors, trainer.learners[0]
         trainer.iterate()
         iterations = max(5, WORKLOADS[name].steps["rlharness"] // (8 * trainer.steps))
-        trainer.collect, trainer.update = timed("collect", trainer.collect), timed("update", trainer.update)
+        actors.collect, learner.update = timed("collect", actors.collect), timed("update", learner.update)
         trainer.fingerprinter.add = timed("fingerprint", trainer.fingerprinter.add)
         for index in range(iterations):
             timed("all", trainer.iterate)()

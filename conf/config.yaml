@@ -5,5 +5,6 @@ defaults:
   - env: cartpole
   - agent: auto
   - backend: cpu
+  - deploy: local
   - preset: auto
   - _self_

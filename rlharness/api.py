@@ -8,6 +8,7 @@ from rlharness.core.algorithm import Algorithm, Episodes, Optimizer, Replay, Rol
 from rlharness.core.backend import Backend, BackendConfig, Step
 from rlharness.core.buffer import Buffer, BufferConfig
 from rlharness.core.card import Call, Card
+from rlharness.core.deployment import Deployment, DeploymentConfig, Needs
 from rlharness.core.environment import Environment, EnvironmentConfig, Task
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.exporter import Exporter, ExporterConfig, Graph
@@ -18,6 +19,7 @@ from rlharness.core.options import changed, option, plugin_option
 from rlharness.core.part import Part
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch, Tree
+from rlharness.environments.game import Game, GameConfig
 from rlharness.environments.tensor import TensorEnvironment
 from rlharness.exporters.onnx import ONNX, ONNXConfig
 from rlharness.interactive.agent import LiveAgent
@@ -50,17 +52,22 @@ __all__ = [
     "Call",
     "Card",
     "Choice",
+    "Deployment",
+    "DeploymentConfig",
     "Environment",
     "EnvironmentConfig",
     "Episodes",
     "Exporter",
     "ExporterConfig",
+    "Game",
+    "GameConfig",
     "Graph",
     "Head",
     "InputError",
     "LiveAgent",
     "Logger",
     "LoggerConfig",
+    "Needs",
     "ONNXConfig",
     "Optimizer",
     "Part",

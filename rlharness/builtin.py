@@ -6,6 +6,7 @@ from rlharness.agents.random import Random
 from rlharness.agents.recurrent import GRU, LSTM, RecurrentConfig, Transformer, TransformerConfig
 from rlharness.algorithms.a2c import A2C, A2CConfig
 from rlharness.algorithms.dqn import DQN, DQNConfig
+from rlharness.algorithms.impala import IMPALA, IMPALAConfig
 from rlharness.algorithms.pg import PG, PGConfig
 from rlharness.algorithms.ppo import PPO, PPOConfig
 from rlharness.algorithms.sac import SAC, SACConfig
@@ -16,15 +17,20 @@ from rlharness.buffers import Prioritised, PrioritisedConfig, Reservoir, Uniform
 from rlharness.core.agent import AgentConfig
 from rlharness.core.backend import BackendConfig
 from rlharness.core.buffer import BufferConfig
+from rlharness.core.deployment import DeploymentConfig
 from rlharness.core.environment import EnvironmentConfig
 from rlharness.core.exporter import ExporterConfig
 from rlharness.core.hooks import Plugin, hookimpl
 from rlharness.core.logger import LoggerConfig
+from rlharness.deployments.local import Local
+from rlharness.deployments.processes import Processes
+from rlharness.deployments.ray import Ray, RayConfig
 from rlharness.environments.acrobot import Acrobot
 from rlharness.environments.cartpole import CartPole, CartPoleConfig
 from rlharness.environments.gym_ids import Gym, GymConfig
 from rlharness.environments.mountaincar import MountainCar, MountainCarContinuous
 from rlharness.environments.pendulum import Pendulum, PendulumConfig
+from rlharness.environments.pettingzoo import PettingZoo, PettingZooConfig
 from rlharness.exporters.onnx import ONNX, ONNXConfig
 from rlharness.exporters.torch_archives import ExportedProgram, TorchScript
 from rlharness.loggers.early_stop import EarlyStop, EarlyStopConfig
@@ -50,6 +56,7 @@ def rlharness_algorithms() -> list[Plugin]:
         Plugin("pg", PGConfig, PG),
         Plugin("a2c", A2CConfig, A2C),
         Plugin("ppo", PPOConfig, PPO),
+        Plugin("impala", IMPALAConfig, IMPALA),
         Plugin("dqn", DQNConfig, DQN),
         Plugin("ddpg", DDPGConfig, DDPG),
         Plugin("td3", TD3Config, TD3),
@@ -72,6 +79,15 @@ def rlharness_buffers() -> list[Plugin]:
 
 
 @hookimpl
+def rlharness_deployments() -> list[Plugin]:
+    return [
+        Plugin("local", DeploymentConfig, Local),
+        Plugin("processes", DeploymentConfig, Processes),
+        Plugin("ray", RayConfig, Ray),
+    ]
+
+
+@hookimpl
 def rlharness_environments() -> list[Plugin]:
     return [
         Plugin("cartpole", CartPoleConfig, CartPole),
@@ -80,6 +96,7 @@ def rlharness_environments() -> list[Plugin]:
         Plugin("mountaincar", EnvironmentConfig, MountainCar),
         Plugin("mountaincar_continuous", EnvironmentConfig, MountainCarContinuous),
         Plugin("gym", GymConfig, Gym),
+        Plugin("pettingzoo", PettingZooConfig, PettingZoo),
     ]
 
 

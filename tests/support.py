@@ -14,7 +14,8 @@ from rlharness.config.settle import settle
 from rlharness.core.registry import Registry
 from rlharness.interactive.parts import Parts
 from rlharness.runs.folder import RunFolder
-from rlharness.training.assembly import build_backend, build_trainer
+from rlharness.training.assembly import build_trainer
+from rlharness.training.components import build_backend, build_deployment
 from rlharness.training.run import start
 
 ROOT = Path(__file__).parents[1]
@@ -42,7 +43,7 @@ def config_of(*overrides, **flags):
 
 def trainer_of(*overrides):
     config, _ = settle(config_of(*overrides))
-    return build_trainer(config, build_backend(config))
+    return build_trainer(config, build_backend(config), build_deployment(config))
 
 
 def parts_of(*overrides, info=None):

@@ -25,7 +25,7 @@ class A2CConfig(RolloutConfig):
 class A2C(Algorithm):
     """Advantage actor-critic: one gradient step on each short rollout."""
 
-    compiles = True
+    compiles = takes_global_state = True
 
     def __init__(self, config: A2CConfig, agent: Agent, task: Task) -> None:
         super().__init__(config, agent, task)
@@ -56,7 +56,7 @@ class A2C(Algorithm):
             advantage = standardize(advantage, valid)
 
         features = self.agent.recall(batch)
-        params, value = self.agent.unroll(batch, features), self.baseline.critic(features).view(valid.shape)
+        params, value = self.agent.unroll(batch, features), self.baseline.value(features, batch)
         policy_loss = -masked_mean(head.log_prob(params, batch["action"]) * advantage, valid)
         value_loss = masked_mean((value - batch["target"]).square(), valid)
         entropy = masked_mean(head.entropy(params), valid)

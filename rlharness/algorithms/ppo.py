@@ -27,7 +27,7 @@ class PPOConfig(RolloutConfig):
 class PPO(Algorithm):
     """Proximal policy optimisation, with generalised advantages."""
 
-    compiles = True
+    compiles = takes_global_state = True
     clip: Tensor
 
     def __init__(self, config: PPOConfig, agent: Agent, task: Task) -> None:
@@ -62,7 +62,7 @@ class PPO(Algorithm):
             advantage = standardize(advantage, valid)
 
         features = self.agent.recall(batch)
-        params, value = self.agent.unroll(batch, features), self.baseline.critic(features).view(valid.shape)
+        params, value = self.agent.unroll(batch, features), self.baseline.value(features, batch)
         log_ratio = head.log_prob(params, batch["action"]) - batch["log_prob"]
         ratio = log_ratio.exp()
         clipped = ratio.clamp(1 - self.clip, 1 + self.clip)

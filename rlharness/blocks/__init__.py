@@ -14,7 +14,7 @@ from rlharness.blocks.networks import Activation, convnet, mlp
 from rlharness.blocks.normalizers import Normalizer, RewardScaler
 from rlharness.blocks.parts import ActionValue, ChoiceValues, StateValue
 from rlharness.blocks.q_values import QValues
-from rlharness.blocks.returns import discounted_returns, generalized_advantages
+from rlharness.blocks.returns import discounted_returns, generalized_advantages, vtrace
 from rlharness.blocks.squashed import Deterministic, SquashedGaussian
 from rlharness.blocks.statistics import anneal, masked_mean, standardize
 from rlharness.blocks.target import Target
@@ -54,4 +54,5 @@ __all__ = [
     "policy_head",
     "split_agent",
     "standardize",
+    "vtrace",
 ]

@@ -2,6 +2,7 @@
 
 from rlharness.blocks.baseline import Baseline
 from rlharness.blocks.critics import Critics
+from rlharness.core.errors import InputError
 from rlharness.core.part import Part
 from rlharness.core.tree import Batch
 
@@ -11,10 +12,12 @@ class StateValue(Part):
 
     def __init__(self, baseline: Baseline) -> None:
         super().__init__()
-        self.critic = baseline.critic
+        self.critic, self.reads_global_state = baseline.critic, bool(baseline.scale_state)
         self.scale = float(baseline.scale_reward.normalizer.scale) if baseline.scale_reward else 1.0
 
     def forward(self, step: Batch) -> Batch:
+        if self.reads_global_state:
+            raise InputError("this critic reads the global state, which a model file does not take.")
         return {"value": self.critic(step["features"])[:, 0] / self.scale}
 
 

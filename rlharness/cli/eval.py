@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rlharness.cli.arguments import add_checkpoint, checkpoint_of, only_json_on_stdout, run_parser
-from rlharness.cli.summary import score_in_words
+from rlharness.cli.summary import policy_scores, score_in_words
 from rlharness.core.errors import InputError
 from rlharness.core.options import parse_value
 from rlharness.runs.strangers import distrust
@@ -49,5 +49,6 @@ def main(arguments: Sequence[str]) -> int:
             raise InputError(f"{error} {advice}") from error
         raise
     step = "" if score["step"] is None else f", at step {score['step']:,}"
-    print(json.dumps(score, indent=2) if options.json else score_in_words(score) + step)
+    lines = [score_in_words(score) + step, *(f"{name}: {it}" for name, it in policy_scores(score).items())]
+    print(json.dumps(score, indent=2) if options.json else "\n".join(lines))
     return 0

@@ -23,6 +23,7 @@ def main(arguments: Sequence[str]) -> int:
         "--stochastic", action="store_const", const=True, help="sample, with noise as an input"
     )
     parser.add_argument("--part", default="policy", metavar="NAME", help="policy, critic or features")
+    parser.add_argument("--policy", metavar="NAME", help="only this one of a game's several policies")
     add_checkpoint(parser)
     parser.add_argument("--out", type=Path, metavar="PATH", help="a file or a folder, in place of RUN/export")
     options = parser.parse_intermixed_args(arguments)
@@ -38,12 +39,12 @@ def main(arguments: Sequence[str]) -> int:
     changes = applied({}, [override.removeprefix("export.") for override in options.overrides])
     changes |= {key: value for key, value in flags.items() if value is not None}
     with only_json_on_stdout(options):
-        outcome = export_run(path, Registry(), out, which, options.part, changes)
+        outcome = export_run(path, Registry(), out, which, options.part, changes, options.policy)
     if options.json:
         files = {key: list(map(str, getattr(outcome, key))) for key in ("files", "references")}
         print(json.dumps(files | {"step": outcome.step, "checks": outcome.checks}, indent=2))
     else:
-        checks = [f"{'Check ' + name:<19}{check_in_words(check)}" for name, check in outcome.checks.items()]
+        checks = [f"{'Check ' + name:<18} {check_in_words(check)}" for name, check in outcome.checks.items()]
         show(
             [
                 f"{'Checkpoint':<19}step {outcome.step:,}",

@@ -12,7 +12,9 @@ from rlharness.cli.dispatch import VERBS
 
 def main(arguments: Sequence[str]) -> int:
     parser = Parser("rlharness list", description=VERBS["list"])
-    parser.add_argument("kind", nargs="?", help="algo, env, agent, backend, buffer, exporter or logger")
+    parser.add_argument(
+        "kind", nargs="?", help="algo, env, agent, backend, deploy, buffer, exporter or logger"
+    )
     parser.add_argument("modules", nargs="*", metavar="plugins=MODULE", help="list this module's too")
     parser.add_argument("--json", action="store_true", help="print JSON")
     options = parser.parse_intermixed_args(arguments)

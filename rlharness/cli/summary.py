@@ -13,6 +13,12 @@ def score_in_words(score: dict[str, Any]) -> str:
     return f"{score['mean']:.4g} ± {score['std']:.3g} over {score['episodes']} greedy episodes{cut}"
 
 
+def policy_scores(score: dict[str, Any]) -> dict[str, str]:
+    return {
+        f"  {name}": f"{it['mean']:.4g} ± {it['std']:.3g}" for name, it in score.get("policies", {}).items()
+    }
+
+
 def check_in_words(check: dict[str, Any]) -> str:
     return f"passed, largest error {check['max_error']:.2g}" if check["passed"] else "FAILED"
 
@@ -38,6 +44,7 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
         rows["Stopped early"] = result["stopped"]
     if result["eval"]:
         rows["Score"] = score_in_words(result["eval"])
+        rows |= policy_scores(result["eval"])
     if (best := result["best"]) and best["step"] != result["steps"]:
         rows["Best checkpoint"] = ", ".join(f"{key} {round(value, 2):,}" for key, value in best.items())
     if not result["exact"]:
@@ -47,11 +54,12 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
     rows |= {f"Check {name}": check_in_words(check) for name, check in result["checks"].items()}
     rows["Folder"] = str(shown)
     if result["eval"] and (
-        models := sorted(it for it in folder.glob("export/policy.*") if it.stem == "policy")
+        models := sorted(it for it in folder.glob("export/**/policy.*") if it.stem == "policy")
     ):
         rows["Models"] = ", ".join(str(model.relative_to(folder)) for model in models)
     if (folder / "traceback.txt").exists():
         rows["Details"] = "traceback.txt"
     verb = "eval {} --episodes 100" if result["eval"] else "resume {}"
     rows["Next"] = "rlharness " + verb.format(as_argument(shown))
-    return "\n".join(f"{label:<18} {printable(text)}" for label, text in rows.items())
+    width = max(18, *map(len, rows))
+    return "\n".join(f"{label:<{width}} {printable(text)}" for label, text in rows.items())

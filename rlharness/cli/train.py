@@ -18,7 +18,7 @@ examples:
   rlharness -m algo=pg,ppo 'seed=range(10)' run_dir=outputs/study
   rlharness --config experiment.yaml
 
-The groups are algo, env, agent, backend and preset. `rlharness list` shows their options."""
+The groups are algo, env, agent, backend, deploy and preset. `rlharness list` shows their options."""
 
 
 def parse(arguments: Sequence[str]) -> argparse.Namespace:

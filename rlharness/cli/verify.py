@@ -16,7 +16,10 @@ from rlharness.runs.sweep import SweepFolder
 def main(arguments: Sequence[str]) -> int:
     parser = run_parser("verify", "the folder of a run or of a sweep")
     parser.add_argument(
-        "launcher", nargs="*", metavar="key=value", help="for a sweep: hydra/launcher and its options"
+        "overrides",
+        nargs="*",
+        metavar="key=value",
+        help="deploy and its options; for a sweep, hydra/launcher",
     )
     parser.add_argument("--again", action="store_true", help="for a sweep: also the runs that passed before")
     parser.add_argument("--steps", metavar="N", help="stop at the first fingerprint at or past N steps")
@@ -29,21 +32,20 @@ def main(arguments: Sequence[str]) -> int:
     from rlharness.core.registry import Registry
     from rlharness.training.verify import verify_run
 
-    is_sweep = SweepFolder(path).file.is_file()
-    launcher, rest = launcher_and_rest(options.launcher) if is_sweep else ([], options.launcher)
-    if rest:
-        raise InputError(f"verify repeats a run as it was, so it cannot take {rest[0]}.")
-    if is_sweep:
+    if SweepFolder(path).file.is_file():
         from rlharness.cli.sweeps import follow, of_verifying
         from rlharness.sweeps import sweep
         from rlharness.sweeps.launcher import Launcher
 
+        launcher, rest = launcher_and_rest(options.overrides)
+        if rest:
+            raise InputError(f"verify repeats a sweep as it was, so it cannot take {rest[0]}.")
         with closing(Progress()):
             ends = sweep.verify(path, steps, options.again, chosen := Launcher(launcher))
             return follow(ends, chosen, of_verifying, options.json)
 
     with closing(Progress()) as progress, only_json_on_stdout(options):
-        report = verify_run(path, Registry(), steps, progress.toward)
+        report = verify_run(path, Registry(), steps, progress.toward, options.overrides)
     if options.json:
         print(json.dumps(report, indent=2))
     else:

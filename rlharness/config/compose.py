@@ -36,11 +36,24 @@ def compose(
         registry = with_named_modules(registry, overrides, primary)
         library = Library(registry, config_dir, config_name)
         with own_hydra(library.root, registry.entries):
-            config = parse_config(with_inner(resolved(merge(overrides, library))), registry)
+            values = with_inner(resolved(merge(overrides, library)))
+            config = parse_config(with_enough_envs(values, overrides), registry)
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, UnicodeError) as error:
         raise hydra_error(error) from error
     expect_loaded(config.run.plugins, config.registry)
     return config
+
+
+def with_enough_envs(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
+    """A default or a preset knows nothing of `actors`, so its env.num_envs grows to one for each."""
+    run, env = (
+        parse(RunConfig, {it: values[it] for it in ("actors", "actor") if it in values}),
+        values.get("env"),
+    )
+    is_open = run.actor.envs == "split" and "env.num_envs" not in map(key_of, overrides)
+    if is_open and isinstance(env, dict) and isinstance(env.get("num_envs"), int) and env["num_envs"] > 0:
+        env["num_envs"] = max(env["num_envs"], run.actors)
+    return values
 
 
 def hydra_error(error: Exception) -> InputError:

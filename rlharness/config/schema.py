@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -14,9 +14,11 @@ from rlharness.config.loggers import parse_loggers
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError, suggest
 from rlharness.core.hooks import Choice
-from rlharness.core.kinds import GROUPS, kind_called
+from rlharness.core.kinds import GROUPS, KINDS, kind_called
 from rlharness.core.options import document, option, parse, parse_value, plugin_kinds, to_plain
 from rlharness.core.registry import Registry
+
+LOCAL = {"name": "local"}
 
 
 @dataclass(frozen=True)
@@ -43,22 +45,40 @@ class FingerprintConfig:
 
 
 @dataclass(frozen=True)
+class ActorConfig:
+    envs: Literal["split", "own"] = option(
+        "split", help="split: the actors share env.num_envs out. own: each has that many."
+    )
+    epsilon: tuple[float, ...] = option(
+        (), at_least=0, at_most=1, help="Each actor's share of random actions, beside its other exploration."
+    )
+    greedy: tuple[bool, ...] = option((), help="Whether each actor drops the algorithm's own exploration.")
+
+
+@dataclass(frozen=True)
 class RunConfig:
     seed: int = option(0, at_least=0, help="The root of every random stream.")
     total_steps: int = option(
         100_000, at_least=1, help="Stop at the first iteration that ends at or past this."
     )
     schedule_steps: int | None = option(None, at_least=1, help="Where schedules end. null: at total_steps.")
+    actors: int = option(1, at_least=1, at_most=4096, help="How many actors collect for the learner.")
     run_dir: str | None = option(None, help="The run's folder. null: a new one in outputs/.")
     init_from: str | None = option(None, help="Start from the weights of a run, a checkpoint or agent.save.")
     debug: bool = option(False, help="Check all that passes between components. It changes no bit.")
     plugins: tuple[str, ...] = option((), help="Modules on the import path that hold more plugins.")
+    actor: ActorConfig = field(default_factory=ActorConfig)
     checkpoint: CheckpointConfig = field(default_factory=CheckpointConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     fingerprint: FingerprintConfig = field(default_factory=FingerprintConfig)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "plugins", tuple(name.removesuffix(".py") for name in self.plugins))
+        for key in ("epsilon", "greedy"):
+            if (count := len(getattr(self.actor, key))) not in (0, 1, self.actors):
+                raise InputError(
+                    f"actor.{key} has {count} values. Give one, or one for each of actors={self.actors}."
+                )
 
 
 @dataclass(frozen=True)
@@ -68,6 +88,7 @@ class Config:
     env: Choice
     agent: Choice
     backend: Choice
+    deploy: Choice
     eval_env: Choice
     export: Exports
     loggers: tuple[Choice, ...]
@@ -76,6 +97,15 @@ class Config:
     @property
     def schedule_steps(self) -> int:
         return self.run.schedule_steps or self.run.total_steps
+
+    @property
+    def pool_size(self) -> int:
+        """How many environments all the actors have together."""
+        return self.env.options.num_envs * (self.run.actors if self.run.actor.envs == "own" else 1)
+
+    @property
+    def worker_count(self) -> int:
+        return self.deploy.cls.worker_count(self.deploy.options, self.run.actors)
 
     @property
     def choices(self) -> dict[str, Choice]:
@@ -96,6 +126,9 @@ class Config:
         changed: dict[str, Any] = {kind: Choice(choice.entry, dataclasses.replace(choice.options, **changes))}
         return dataclasses.replace(self, **changed)
 
+    def with_one_actor(self) -> "Config":
+        return self.with_run(actors=1, actor=ActorConfig())
+
     def with_episodes(self, episodes: int | None) -> "Config":
         if episodes is None:
             return self
@@ -114,7 +147,9 @@ class Config:
         """One for each section that the bits depend on, so that an edit of a stored config.yaml shows."""
         values = self.to_plain()
         values["env"].pop("workers", None)
-        texts = {name: yaml.safe_dump(values[name]) for name in ("seed", "schedule_steps", *GROUPS)}
+        kinds = [kind for kind in GROUPS if not KINDS[kind].is_neutral]
+        sections = "seed", "schedule_steps", "actors", "actor", *kinds
+        texts = {name: yaml.safe_dump(values[name]) for name in sections}
         return {name: hashlib.sha256(text.encode()).hexdigest()[:12] for name, text in texts.items()}
 
 
@@ -125,6 +160,7 @@ def common_options() -> list[dict[str, Any]]:
 
 def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
     registry = registry.with_modules(parse(RunConfig, {"plugins": values.get("plugins", ())}).plugins)
+    values = {"deploy": LOCAL, **values}
     choices = {kind: parse_choice(kind, kind, values.get(kind), registry) for kind in GROUPS}
     known = [*(row["key"] for row in common_options()), "logger"]
     known += [
@@ -145,6 +181,11 @@ def parse_config(values: Mapping[str, Any], registry: Registry) -> Config:
     exports = parse_exports(values.get("export", {}), registry)
     loggers = parse_loggers(values.get("logger"), registry)
     config = Config(run, **choices, export=exports, loggers=loggers, registry=registry)
+    if config.pool_size < run.actors:
+        raise InputError(
+            f"actors={run.actors} cannot share env.num_envs={config.pool_size} out. Raise that, or give each "
+            "actor so many with actor.envs=own."
+        )
     usual = Algorithm.agent_defaults | config.algo.cls.agent_defaults
     given = vars(config.agent.options)
     return config.with_options("agent", **{key: usual[key] for key in usual if given.get(key, ()) is None})

@@ -37,8 +37,8 @@ def decide(config: Config) -> tuple[bool, str]:
 
 
 def seconds_saved(config: Config) -> float:
-    plan, rows = config.algo.cls.plan(config.algo.options), config.env.options.num_envs
-    per_step = (SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles) / rows
+    plan, rows = config.algo.cls.plan(config.algo.options), config.pool_size
+    per_step = (SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles) * config.run.actors / rows
     if isinstance(plan, Replay):
         return config.schedule_steps * per_step + SAVED_PER_REPLAY * plan.updates_by(config.schedule_steps)
     size = min(plan.minibatch_size, plan.steps * rows) if isinstance(plan, Rollouts) else plan.minibatch_size

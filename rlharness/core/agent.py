@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -124,18 +125,24 @@ class Agent(nn.Module, ABC):
             steps.append(features)
         return tree.join(steps, torch.cat)
 
-    def before_and_after(self, rollout: Batch, critic: nn.Module) -> tuple[Tensor, Tensor]:
-        """A critic's [time, batch] values of `obs` and of `next_obs`, each step from its recorded state."""
-        rows = tree.flatten({key: rollout[key] for key in ("obs", "next_obs", "state", "is_first", "info")})
+    def before_and_after(
+        self, rollout: Batch, critic: nn.Module, beside: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, Tensor]:
+        """A critic's [time, batch] values of `obs` and of `next_obs`, each step from its recorded state.
+
+        `beside` holds further [time, batch, size] features for each of the two.
+        """
+        steps = {key: rollout[key] for key in ("obs", "next_obs", "state", "is_first", "info")}
+        rows = tree.flatten(steps | {"beside": dict(zip(("obs", "next_obs"), beside, strict=False))})
         row_size = sum(math.prod(leaf.shape[1:]) for leaf in tree.leaves(rows))
-        before, after = [], []
+        values: dict[str, list[Tensor]] = {"obs": [], "next_obs": []}
         for block in tree.split(rows, max(1, BLOCK // row_size)):
             state = self.restart(block["state"], block["is_first"], block["info"])
-            features, state = self.perceive(block["obs"], state, block["info"])
-            before.append(critic(features))
-            after.append(critic(self.perceive(block["next_obs"], state, block["info"])[0]))
-        shape = rollout["is_first"].shape
-        return torch.cat(before).view(shape), torch.cat(after).view(shape)
+            for key, found in values.items():
+                features, state = self.perceive(block[key], state, block["info"])
+                found.append(critic(torch.cat([features, block["beside"][key]], 1) if beside else features))
+        before, after = (torch.cat(found).view(rollout["is_first"].shape) for found in values.values())
+        return before, after
 
 
 def blank_inputs(task: Task, device: torch.device | str = "cpu") -> tuple[Tree, Tensor, Batch]:

@@ -22,11 +22,15 @@ LONGEST = 1024  # steps, over all environments, in a rollout whose length was le
 
 @dataclass(frozen=True)
 class Rollouts:
-    """An iteration takes `steps` steps in every environment, across the ends of episodes."""
+    """An iteration takes `steps` steps in every environment, across the ends of episodes.
+
+    With a `lag`, a rollout is learned from that many iterations later, while the actors go on collecting.
+    """
 
     steps: int
     minibatch_size: int
     epochs: int = 1
+    lag: int = 0
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,9 @@ class Algorithm(nn.Module, ABC):
 
     compiles: ClassVar[bool] = False
     """Whether `explore`, `prepare` and `learn` follow the rules for compiled steps (see `Backend`)."""
+
+    takes_global_state: ClassVar[bool] = False
+    """Whether its critics read a game's `global_state` and `next_global_state`, if a rollout has them."""
 
     agent_defaults: ClassVar[dict[str, Any]] = {"hidden": (64, 64), "activation": "tanh", "layer_norm": False}
     """Values for the options of the agent that are left at null."""

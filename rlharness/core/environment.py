@@ -37,6 +37,14 @@ class Task:
     mask_actions: bool = True  # if not, a key action_mask in `obs` is like any other
     frames: int = 1  # how many observations the usual agent for this task sees at once
     wrappers: tuple[str, ...] = ()  # those that a model file's consumer must apply too
+    players: tuple[str, ...] = ()  # in a game: those that this policy plays. Each game has a row for each.
+    policy: str = ""  # its name, in a game that has several
+    global_size: int = 0  # of the `global_state` that critics get, if any
+
+    @property
+    def seats(self) -> int:
+        """The rows that one environment takes."""
+        return len(self.players) or 1
 
 
 class Environment(nn.Module, ABC):
@@ -60,6 +68,11 @@ class Environment(nn.Module, ABC):
     def __init__(self, config: Any, streams: Streams) -> None:
         super().__init__()
         self.config = config
+
+    @property
+    def tasks(self) -> list[Task]:
+        """One for each policy. If there are several, each value in or out is a dict by policy."""
+        return [self.task]
 
     def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
         return torch.rand(*shape, self.noise_size, generator=generator, device=generator.device)

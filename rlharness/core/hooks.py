@@ -71,6 +71,11 @@ def rlharness_buffers() -> list[Plugin]:  # type: ignore[empty-body]
 
 
 @hookspec
+def rlharness_deployments() -> list[Plugin]:  # type: ignore[empty-body]
+    """Choices for `deploy=`."""
+
+
+@hookspec
 def rlharness_environments() -> list[Plugin]:  # type: ignore[empty-body]
     """Choices for `env=`."""
 

@@ -9,6 +9,7 @@ from rlharness.core.agent import Agent, AgentConfig
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.backend import Backend, BackendConfig
 from rlharness.core.buffer import Buffer, BufferConfig
+from rlharness.core.deployment import Deployment, DeploymentConfig
 from rlharness.core.environment import Environment, EnvironmentConfig
 from rlharness.core.errors import InputError, describe, suggest
 from rlharness.core.exporter import Exporter, ExporterConfig
@@ -27,7 +28,7 @@ class Kind(NamedTuple):
     config_base: type
     key: str  # where a config usually names such a plugin
     section: str  # and where it holds its options
-    only_reads: bool = False  # whether it has no part in training
+    is_neutral: bool = False  # whether the bits of training are the same with any plugin of the kind
 
 
 KINDS = {
@@ -35,11 +36,12 @@ KINDS = {
     "env": Kind("rlharness_environments", Environment, EnvironmentConfig, "env", "env"),
     "agent": Kind("rlharness_agents", Agent, AgentConfig, "agent", "agent"),
     "backend": Kind("rlharness_backends", Backend, BackendConfig, "backend", "backend"),
+    "deploy": Kind("rlharness_deployments", Deployment, DeploymentConfig, "deploy", "deploy", True),
     "buffer": Kind("rlharness_buffers", Buffer, BufferConfig, "algo.buffer", "algo.buffer"),
     "exporter": Kind("rlharness_exporters", Exporter, ExporterConfig, "export.formats", "export", True),
     "logger": Kind("rlharness_loggers", Logger, LoggerConfig, "logger", "logger.{name}", True),
 }
-GROUPS = ("algo", "env", "agent", "backend")  # a run has one of each
+GROUPS = ("algo", "env", "agent", "backend", "deploy")  # a run has one of each
 
 
 def kind_called(word: str) -> str | None:

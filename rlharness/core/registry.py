@@ -1,7 +1,6 @@
 """Finds the plugins of installed packages, and of the modules that a config names."""
 
 import copy
-import importlib
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -17,6 +16,7 @@ import pluggy
 from rlharness.core import hooks
 from rlharness.core.errors import InputError, UnknownPluginError, describe, suggest
 from rlharness.core.hooks import API_VERSION, HARNESS, Entry, Plugin
+from rlharness.core.imports import users_module
 from rlharness.core.kinds import GROUPS, KINDS, OWN, checked, checked_name
 from rlharness.core.settings import preserved_settings
 from rlharness.core.streams import preserved_globals
@@ -132,21 +132,9 @@ def answers(manager: pluggy.PluginManager, hook: str, kind: type) -> list[Any]:
 
 
 def plugin_module(name: str) -> object:
-    """The name may be from a stranger's config, and some modules run a program when they are imported."""
     if is_switched_off():
         raise InputError(f"outside plugins are switched off, by --no-plugins or {SWITCH}.")
-    words = name.split(".")
-    if not all(word.isidentifier() and not word.startswith("__") for word in words):
-        raise InputError("that is not the name of a module, such as my_plugin for the file my_plugin.py.")
-    if words[0] in sys.stdlib_module_names:
-        raise InputError(f"{words[0]} is a module of Python's own. Give yours another name.")
-    importlib.invalidate_caches()  # a notebook may have just written it
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        raise InputError("it must be installed, in the working directory, or on PYTHONPATH.") from error
+    return users_module(name)
 
 
 @contextmanager

@@ -33,6 +33,11 @@ class Streams:
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed_all(seed)
 
+    def draw(self, *name: int | str, device: torch.device) -> torch.Generator:
+        """The stream for a piece of work that calls plugins. The global generators get one of their own."""
+        self.seed_globals(*name)
+        return self.generator(*name, device=device)
+
 
 def seed_host_globals(seed: int) -> None:
     """Reseed Python's, NumPy's and torch's CPU generator, cheaply enough to do at every step."""

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -20,10 +19,10 @@ from rlharness.core.options import option
 from rlharness.core.shapes import expect_shape
 from rlharness.core.streams import Streams, seed_host_globals
 from rlharness.core.tree import Batch, Tree
+from rlharness.core.workers import Local, Workers, even_spans
 from rlharness.environments.gym_block import GymBlock, Table
 from rlharness.environments.gym_extras import InfoKeys
 from rlharness.environments.gym_layers import Env
-from rlharness.environments.workers import Local, Workers
 
 CPU = torch.device("cpu")
 
@@ -46,13 +45,14 @@ class GymBatch(Environment):
         """`origins` are the modules, by name, and the classes and functions that `make` depends on."""
         super().__init__(config, streams)
         self.name = name
-        rows, count = config.num_envs, max(1, min(config.workers, config.num_envs))
-        spans = [range(*ends) for ends in pairwise(rows * index // count for index in range(count + 1))]
+        rows = config.num_envs
+        spans = even_spans(rows, max(1, min(config.workers, rows)))
         keys = InfoKeys(config.info, config.mask_actions)
         # A file without a name is memory that processes can share, and that a kill cannot leave behind.
         with tempfile.TemporaryFile() as memory, self.named():
-            build = partial(GymBlock, self.make, keys, origins, streams, rows, memory)
-            self.blocks = (Workers if config.workers else Local)([partial(build, span) for span in spans])
+            build = partial(GymBlock, self.make, self.examine, keys, origins, streams, rows, memory)
+            builders = {f"environment worker {n}": partial(build, span) for n, span in enumerate(spans)}
+            self.blocks = (Workers if config.workers else Local)(builders)
             self.facts = facts = self.blocks.call("describe")[0]
             self.table = Table(facts.forms, rows, memory, range(rows))
         obs, actions, extras = facts.forms
@@ -70,6 +70,9 @@ class GymBatch(Environment):
 
     @abstractmethod
     def make(self) -> Env: ...
+
+    def examine(self, env: Any) -> Any:
+        """The `details` of `facts`. It may be called in a worker."""
 
     @contextmanager
     def named(self) -> Iterator[None]:

@@ -27,6 +27,7 @@ class Facts(NamedTuple):
     wrappers: tuple[str, ...]
     sources: dict[str, str]
     is_stock: bool
+    details: Any  # what the batch's class wants to know of an environment
 
 
 class Table:
@@ -56,6 +57,7 @@ class GymBlock:
     def __init__(
         self,
         make: Callable[[], Env],
+        examine: Callable[[Env], Any],
         info_keys: InfoKeys,
         origins: Sequence[Any],
         streams: Streams,
@@ -63,7 +65,7 @@ class GymBlock:
         memory: IO[bytes],
         span: range,
     ) -> None:
-        self.origins, self.span, self.rows = origins, span, list[GymRow]()
+        self.examine, self.origins, self.span, self.rows = examine, origins, span, list[GymRow]()
         try:
             self.rows.extend(GymRow(make, streams.child(index)) for index in span)
             self.forms = forms_of(self.rows[0], info_keys)
@@ -77,7 +79,7 @@ class GymBlock:
     def describe(self) -> Facts:
         env = self.rows[0].env
         sources = source_digests([*self.origins, *map(type, own_layers(env))])
-        return Facts(self.forms, time_limit(env), wrappers_of(env), sources, is_stock(env))
+        return Facts(self.forms, time_limit(env), wrappers_of(env), sources, is_stock(env), self.examine(env))
 
     def reset(self) -> None:
         for index, row in enumerate(self.rows):

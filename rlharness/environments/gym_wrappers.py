@@ -40,7 +40,11 @@ class Scorekeeper(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 def expect_whole(env: Any) -> None:
     if not isinstance(env, gymnasium.Env):
-        raise InputError(f"an environment must be a gymnasium.Env, not a {type(env).__name__}.")
+        hint = " For several players, return it from make() in a subclass of rlharness.Game."
+        raise InputError(
+            f"an environment must be a gymnasium.Env, not a {type(env).__name__}."
+            + hint * hasattr(env, "possible_agents")
+        )
     inner = type(env.unwrapped)
     missing = [key for key in ("observation_space", "action_space") if getattr(env, key, None) is None]
     missing += [key for key in ("reset", "step") if getattr(inner, key) is getattr(gymnasium.Env, key)]

@@ -68,6 +68,7 @@ def describe(policy: Policy, example: Step, batch_size: int | None, origin: Mapp
         format=FORMAT,
         usage=USAGE,
         env=task.name,
+        players=task.players,
         wrappers=tuple(withheld(json.loads(it), looks_like_a_path) for it in task.wrappers),
         action=None if isinstance(policy, PartPolicy) else names_of(actions),
         masks=tuple(flags),

@@ -27,8 +27,8 @@ from rlharness.interactive.pilot import Pilot
 from rlharness.interactive.runtime import Runtime, as_arrays, as_tensors
 from rlharness.runs import fingerprints, state
 from rlharness.runs.weights import Weights, assign, is_extra, weights_of
+from rlharness.training.actors.player import explore
 from rlharness.training.exporting import export_agent
-from rlharness.training.player import explore
 
 File = str | PathLike[str]
 
@@ -144,11 +144,14 @@ class LiveAgent:
         if (file := Path(path).expanduser()).is_dir():
             raise InputError(f"{path} is a folder. Name a file, such as {file / 'agent.safetensors'}.")
         named = {f"agent.{name}": it for name, it in weights_of(self.module, part).items()}
-        Weights(named, str(path)).write(file)
+        Weights.write([Weights(named, str(path))], file)
 
     def restore(self, path: File, part: str | None = None) -> None:
         """Take the weights from what `save` wrote, from a checkpoint or from a run folder."""
-        assign(self.module, state.below(Weights.read(Path(path)).tensors, "agent"), part, str(path))
+        weights, *others = Weights.read(Path(path))
+        if others:
+            raise InputError(f"{path} has several policies. Take one with rlharness.load(run, policy=NAME).")
+        assign(self.module, state.below(weights.tensors, "agent"), part, str(path))
         self._algorithm.agent_replaced()
 
     def export(self, path: File, part: str = "policy", **options: Any) -> list[Path]:

@@ -48,10 +48,12 @@ def resume(run: Folder, *overrides: str, inexact: bool = False, progress: bool =
         return finished(resume_run(located(run), registry_with(own), overrides, inexact, toward))
 
 
-def verify(run: Folder, steps: int | None = None, progress: bool = False, **own: Any) -> dict[str, Any]:
-    """Train a run again. The report's "same" is the verdict."""
+def verify(
+    run: Folder, steps: int | None = None, progress: bool = False, overrides: Sequence[str] = (), **own: Any
+) -> dict[str, Any]:
+    """Train a run again, here unless `overrides` choose a deployment. The report's "same" is the verdict."""
     with watching(progress) as toward:
-        return verify_run(located(run), registry_with(own), steps, toward)
+        return verify_run(located(run), registry_with(own), steps, toward, overrides)
 
 
 def evaluate(
@@ -67,13 +69,13 @@ def evaluate(
     return score_of(located(run), registry_with(own), episodes, checkpoint, overrides, film)
 
 
-def load(run: Folder, checkpoint: Checkpoint = "last", **own: Any) -> LiveAgent:
-    """A run's agent, on the CPU and in eval mode. The environment is not needed."""
+def load(run: Folder, checkpoint: Checkpoint = "last", policy: str | None = None, **own: Any) -> LiveAgent:
+    """A run's agent, on the CPU and in eval mode, or that of one `policy`. The environment is not needed."""
     if located(run).is_file():
         raise InputError(
             f"{run} is no run folder. For a file of weights, use rlharness.build(...).agent.restore."
         )
-    config, algorithm = load_algorithm(located(run), registry_with(own), checkpoint)
+    config, algorithm = load_algorithm(located(run), registry_with(own), checkpoint, policy)
     return LiveAgent(algorithm, config).eval()
 
 
@@ -82,12 +84,15 @@ def export_run(
     out: Folder | None = None,
     checkpoint: Checkpoint = "last",
     part: str = "policy",
+    policy: str | None = None,
     **options: Any,
 ) -> list[Path]:
     """Write and check a run's model files again. `options` are those of `export.*`, and your own classes."""
     registry, options = with_own(options)
     target = None if out is None else located(out)
-    return exporting.export_run(located(run), registry, target, checkpoint, part, options).expect_passed()
+    return exporting.export_run(
+        located(run), registry, target, checkpoint, part, options, policy
+    ).expect_passed()
 
 
 def export_module(

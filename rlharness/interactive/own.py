@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_type_hints
 
+import gymnasium
 from gymnasium.wrappers import TimeLimit
 from torch import nn
 
@@ -22,8 +23,11 @@ from rlharness.core.registry import Registry
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
 from rlharness.environments import gym_wrappers
+from rlharness.environments.game import Game, GameConfig
 from rlharness.environments.gym import GymBatch, GymBatchConfig
 from rlharness.environments.gym_layers import Env
+
+MADE = weakref.WeakValueDictionary[int, Env]()
 
 
 def registry_with(own: Mapping[str, Any]) -> Registry:
@@ -59,7 +63,10 @@ def choosing(own: Mapping[str, Any], overrides: Sequence[str]) -> list[str]:
 def plugin_for(kind: str, given: Any) -> Plugin:
     if (inspect.isclass(given) and issubclass(given, KINDS[kind].base)) or kind not in ("env", "agent"):
         return Plugin(OWN, config_of(given, KINDS[kind].config_base), given)
-    return environment_plugin(given) if kind == "env" else network_plugin(given)
+    if kind == "agent":
+        return network_plugin(given)
+    is_game = any(base.__name__ == "ParallelEnv" for base in getattr(unwrapped(given), "__mro__", ()))
+    return game_plugin(given) if is_game else environment_plugin(given)
 
 
 def config_of(cls: Any, fallback: type) -> type:
@@ -71,28 +78,42 @@ def config_of(cls: Any, fallback: type) -> type:
 
 
 def environment_plugin(factory: Callable[..., Env]) -> Plugin:
-    name, made = name_of(factory), weakref.WeakValueDictionary[int, Env]()
-
     class OwnEnvironment(GymBatch):
         def __init__(self, config: GymBatchConfig, streams: Streams) -> None:
-            super().__init__(config, streams, name, [])
+            super().__init__(config, streams, name_of(factory), [])
 
         def make(self) -> Env:
             config = self.config
-            try:
-                env = factory(**copy.deepcopy(config.kwargs))
-            except Exception as error:
-                raise InputError(f"{name} could not be made. {describe(error)}") from error
-            gym_wrappers.expect_whole(env)
-            if id(env.unwrapped) in made:
-                raise InputError(
-                    f"{name} returned the same environment twice. Each call must make a new one."
-                )
-            made[id(env.unwrapped)] = env.unwrapped
+            gym_wrappers.expect_whole(env := made_by(factory, config.kwargs))
             env = TimeLimit(env, config.max_episode_steps) if config.max_episode_steps else env
             return gym_wrappers.wrap(env, gym_wrappers.parse_specs(config.wrappers), counts_lives=False)
 
     return Plugin(OWN, GymBatchConfig, OwnEnvironment)
+
+
+def game_plugin(factory: Callable[..., Any]) -> Plugin:
+    class OwnGame(Game):
+        def __init__(self, config: GameConfig, streams: Streams) -> None:
+            super().__init__(config, streams, name_of(factory))
+
+        def make(self) -> Any:
+            return made_by(factory, self.config.kwargs)
+
+    return Plugin(OWN, GameConfig, OwnGame)
+
+
+def made_by(factory: Callable[..., Any], kwargs: dict[str, Any]) -> Any:
+    try:
+        env = factory(**copy.deepcopy(kwargs))
+    except Exception as error:
+        raise InputError(f"{name_of(factory)} could not be made. {describe(error)}") from error
+    if isinstance(env, gymnasium.Env):
+        if id(env.unwrapped) in MADE:
+            raise InputError(
+                f"{name_of(factory)} returned the same environment twice. Each call must make a new one."
+            )
+        MADE[id(env.unwrapped)] = env.unwrapped
+    return env
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from types import MethodType
 from typing import Any, Self
@@ -16,16 +16,18 @@ from rlharness.config.schema import Config
 from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError
-from rlharness.core.info import info_rows, spaces_of
+from rlharness.core.info import spaces_of
 from rlharness.core.streams import Streams, preserved_globals
 from rlharness.core.tree import Batch
 from rlharness.interactive.agent import LiveAgent
+from rlharness.interactive.staff import LiveActors, LiveLearner
 from rlharness.interactive.vector import Vector
 from rlharness.replay.memory import ReplayMemory
 from rlharness.runs import state
-from rlharness.training.assembly import build_backend, build_environment, build_evaluator, build_trainer
+from rlharness.training.assembly import build_evaluator, build_trainer
+from rlharness.training.components import build_backend, build_deployment, build_environment
 from rlharness.training.experiment import initial_weights
-from rlharness.training.trainer import Trainer
+from rlharness.training.learner import Learner
 
 
 class Parts:
@@ -38,21 +40,34 @@ class Parts:
         self._backend, seed = build_backend(config), config.run.seed
         # To tell a key's shape from the number of rows, a new key has one entry for each.
         declared = spaces_of({key: value[0] if np.ndim(value) else value for key, value in info.items()})
-        with preserved_globals(), self._backend.activated():
-            self._trainer = build_trainer(config, self._backend, initial_weights(config), declared)
-        self.algorithm, task = self._trainer.algorithm.train(), self._trainer.actor.env.task
-        self.replay = self._trainer.replay
+        with ExitStack() as stack, preserved_globals(), self._backend.activated():
+            deployment = stack.enter_context(closing(build_deployment(config)))
+            trainer = build_trainer(config, self._backend, deployment, initial_weights(config), declared)
+            self._trainer = stack.enter_context(closing(trainer))
+            if len(trainer.learners) > 1:
+                names = ", ".join(task.policy for task in trainer.actors.tasks)
+                raise InputError(f"a loop of your own has one policy, but this game has {names}. Use train.")
+            self._open = stack.pop_all()
+        self._learner, task = trainer.learners[0], trainer.actors.tasks[0]
+        self.algorithm = self._learner.algorithm.train()
+        self.actors = LiveActors(trainer, config, deployment, self._working)
+        self.learner = LiveLearner(trainer, self._working)
+        self.replay = self._learner.replay
         self._generator = Streams(seed).generator("own loop", device=self._backend.device)
         self._iterations = WeakTensorKeyDictionary()  # of the rollouts, by their is_first
         self._last_stored = -1
         self.agent = LiveAgent(self.algorithm, config.to_plain())
-        self.env = Vector(partial(build_environment, config.env), Streams(seed, "env"), task)
-        eval_task = dataclasses.replace(task, num_envs=config.eval_env.options.num_envs)
+        self.env = Vector(
+            partial(build_environment, config.with_options("env", num_envs=config.pool_size).env),
+            Streams(seed, "env"),
+            task,
+        )
+        eval_task = dataclasses.replace(task, num_envs=task.seats * config.eval_env.options.num_envs)
         self.eval_env = Vector(
             partial(build_environment, config.eval_env), Streams(seed, "eval env"), eval_task
         )
         self._closed = False
-        self.algorithm.learn = MethodType(as_in_a_run(self._trainer), self.algorithm)  # type: ignore[method-assign]
+        self.algorithm.learn = MethodType(as_in_a_run(self._learner), self.algorithm)  # type: ignore[method-assign]
         try:
             if info:
                 self.reset(info)
@@ -67,15 +82,12 @@ class Parts:
 
     def reset(self, info: Mapping[str, Any] | None = None) -> None:
         """Begin new episodes for `collect`. A value of `info` holds until it is given again."""
-        trainer = self._trainer
-        with self._working():
-            new = info_rows(info or {}, self.agent.task.info_space, trainer.actor.env.task.num_envs)
-            trainer.begin_episodes(trainer.actor.player.given | new)
+        self.actors.reset(info)
 
     def collect(self) -> Batch:
         """A [time, batch] rollout, of the kind that the algorithm plans for. Schedules move on too."""
         with self._working():
-            rollout = self._trainer.collect()
+            (rollout,) = self._trainer.collect()
         self._iterations[rollout["is_first"]] = self._trainer.iteration
         self._trainer.iteration += 1
         self._trainer.steps += int(rollout["valid"].sum())
@@ -87,7 +99,7 @@ class Parts:
             self.store(rollout)
             return self.sample()
         with self._working():
-            return self._trainer.with_noise(self._trainer.take_in(rollout, self._generator), self._generator)
+            return self._learner.with_noise(self._learner.take_in(rollout, self._generator), self._generator)
 
     def store(self, rollout: Batch) -> None:
         """Put a rollout into the buffers. After a gap, its first step counts as an episode's first."""
@@ -97,7 +109,7 @@ class Parts:
             is_first = rollout["is_first"]
             rollout = rollout | {"is_first": torch.cat([torch.ones_like(is_first[:1]), is_first[1:]])}
         with self._working():
-            self._trainer.take_in(rollout, self._generator)
+            self._learner.take_in(rollout, self._generator)
         self._last_stored = iteration
 
     def sample(self) -> Batch:
@@ -108,7 +120,7 @@ class Parts:
                 "until replay.ready."
             )
         with self._working():
-            return self._trainer.with_noise(tree.first(replay.sample(1, self._generator)), self._generator)
+            return self._learner.with_noise(tree.first(replay.sample(1, self._generator)), self._generator)
 
     def _replay(self) -> ReplayMemory:
         if self.replay is None:
@@ -118,15 +130,14 @@ class Parts:
     def evaluate(self, episodes: int | None = None) -> dict[str, Any]:
         """The greedy score on eval.env, as a run would give it."""
         with self._working():
-            actor = self._trainer.actor
             evaluator = build_evaluator(
-                self._config.with_episodes(episodes), actor.env.task, self.agent.task.info_space
+                self._config.with_episodes(episodes), self._trainer.actors.tasks, self.agent.task.info_space
             )
-            return evaluator.evaluate(state.capture(self.algorithm), actor.player.given).score
+            return evaluator.evaluate([state.capture(self.algorithm)], self.actors.info).score
 
     def close(self) -> None:
         self._closed = True
-        for part in (self._trainer, self.env, self.eval_env):
+        for part in (self._open, self.env, self.eval_env):
             part.close()
 
     def __enter__(self) -> Self:
@@ -149,20 +160,20 @@ class Parts:
                 module.training = mode
 
 
-def as_in_a_run(trainer: Trainer) -> Callable[[Algorithm, Batch], Batch]:
+def as_in_a_run(learner: Learner) -> Callable[[Algorithm, Batch], Batch]:
     """An algorithm's `learn`, with the backend's settings, seeded generators and the debug checks."""
     updates = itertools.count()
 
     def learn(algorithm: Algorithm, batch: Batch) -> Batch:
-        with preserved_globals(), trainer.backend.activated():
-            trainer.streams.seed_globals("own update", next(updates))
-            trainer.inspector.given(batch)
+        with preserved_globals(), learner.backend.activated():
+            learner.streams.seed_globals("own update", next(updates))
+            learner.inspector.given(batch)
             try:
-                metrics = trainer.metrics_of(batch, type(algorithm).learn(algorithm, batch))
+                metrics = learner.metrics_of(batch, type(algorithm).learn(algorithm, batch))
             except KeyError as error:
                 error.add_note("parts.prepare(rollout) gives a batch with all that learn needs.")
                 raise
-            trainer.inspector.learned(tree.apply(torch.as_tensor, metrics), algorithm)
+            learner.inspector.learned(tree.apply(torch.as_tensor, metrics), algorithm)
         return metrics
 
     return learn

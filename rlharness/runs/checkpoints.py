@@ -3,7 +3,7 @@
 import functools
 import json
 from collections import deque, namedtuple
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from rlharness.runs.state import State, below
 
 FORMAT = 1
 KEY = "rlharness"  # the only one: with more, safetensors writes them in no fixed order
+ALGORITHMS = "algorithms"  # where a trainer has them
 SEQUENCES: dict[str, Any] = {"list": list, "tuple": tuple, "set": set}
 
 
@@ -62,9 +63,17 @@ def load(path: Path, device: torch.device, wanted: Callable[[str], bool] = lambd
         raise DamagedError(f"{path} is damaged ({describe(error)}).") from error
 
 
-def load_algorithm(path: Path) -> State:
-    """On the CPU."""
-    return below(load(path, torch.device("cpu"), lambda name: name.startswith("algorithm.")), "algorithm")
+def load_algorithms(path: Path) -> list[State]:
+    """The state of each policy's algorithm, on the CPU."""
+    saved = load(path, torch.device("cpu"), lambda name: name.startswith(f"{ALGORITHMS}."))
+    count = len({name.split(".")[1] for name in saved})
+    return [below(saved, f"{ALGORITHMS}.{index}") for index in range(max(1, count))]
+
+
+def save_algorithms(states: Sequence[State], path: Path) -> None:
+    save(
+        {f"{ALGORITHMS}.{n}.{name}": it for n, state in enumerate(states) for name, it in state.items()}, path
+    )
 
 
 def checksum(structure: str, names: Iterable[str], read: Callable[[str], Tensor]) -> str:

@@ -10,7 +10,7 @@ from rlharness.runs.logs import Line
 from rlharness.runs.record import COLLECTED, PARTS, Trace
 
 # The packages whose version can change the bits of training. Plugins are covered by their source.
-DECISIVE = ("python", "torch", "numpy", "gymnasium", "mujoco", "box2d", "ale-py", "triton")
+DECISIVE = ("python", "torch", "numpy", "gymnasium", "mujoco", "box2d", "ale-py", "pettingzoo", "triton")
 
 
 def diff(first: Path, second: Path) -> dict[str, Any]:

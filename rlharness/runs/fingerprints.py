@@ -11,8 +11,8 @@ from rlharness.core import tree
 from rlharness.core.algorithm import Optimizer
 from rlharness.core.modules import registered
 from rlharness.core.tree import Batch
-from rlharness.runs.objects import stateful_objects
 from rlharness.runs.record import COLLECTED, PARTS
+from rlharness.runs.state import torch_optimizers
 
 
 def digest(start: str, values: Iterable[Tensor | np.ndarray]) -> str:
@@ -53,13 +53,8 @@ class Fingerprinter(nn.Module):
 
     def parts(self, algorithm: nn.Module) -> dict[str, str]:
         ours = [module for module in algorithm.modules() if isinstance(module, Optimizer)]
-        theirs = [
-            item
-            for item, _ in stateful_objects(algorithm).values()
-            if isinstance(item, torch.optim.Optimizer)
-        ]
         optimizer = [buffer for module in ours for buffer in module.buffers()]
-        for item in theirs:
+        for item in torch_optimizers(algorithm).values():
             optimizer += [
                 leaf for leaf in tree.leaves(item.state_dict()["state"]) if isinstance(leaf, Tensor)
             ]

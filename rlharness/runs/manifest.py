@@ -20,13 +20,13 @@ from rlharness.runs.folder import FORMAT, RunFolder, write_json
 def describe_setup(plugins: Sequence[Entry], sources: dict[str, str], backend: Backend) -> dict[str, Any]:
     """The code and platform. `sources` are the digests of what the environment runs beside its plugin."""
     packages = installation.installed()
-    origins = [origin for entry in plugins if not KINDS[entry.kind].only_reads for origin in entry.code]
+    origins = [origin for entry in plugins if not KINDS[entry.kind].is_neutral for origin in entry.code]
 
     def describe_plugin(entry: Entry) -> dict[str, Any]:
         package = packages.get(installation.canonical(entry.package)) if entry.version else None
         origin = {"package": entry.package, "version": entry.version, "url": package and package.url}
         # Its code cannot change the bits, so it stays out of `source`, which a resume must find unchanged.
-        apart = KINDS[entry.kind].only_reads and entry.package != HARNESS
+        apart = KINDS[entry.kind].is_neutral and entry.package != HARNESS
         digests = {"source": source_digests(entry.code)} if apart else {}
         return origin | {"module": entry.plugin.cls.__module__} | digests
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlharness.core.errors import RunError
 from rlharness.core.modules import attributes, dotted, registered
 
 Access: TypeAlias = tuple[Callable[[], Any], Callable[[Any], Any]]
@@ -129,9 +130,16 @@ def assign_all(owner: object, values: dict[str, Any]) -> None:
 
 def assign(owner: object, name: str, value: Any) -> None:
     if isinstance(old := getattr(owner, name, None), Tensor) and old.requires_grad and old.is_leaf:
-        old.detach().copy_(value)  # an optimiser may hold it
+        overwrite(old, value, name)  # an optimiser may hold it
     else:
         setattr(owner, name, value)
+
+
+def overwrite(tensor: Tensor, value: Tensor, path: str) -> None:
+    if (tensor.shape, tensor.dtype) != (value.shape, value.dtype):
+        saved, built = (f"{side.dtype} {list(side.shape)}" for side in (value, tensor))
+        raise RunError(f"{path} is {saved} in the checkpoint, but {built} when built from the config.")
+    tensor.detach().copy_(value)
 
 
 def access_to(value: Any) -> Access | None:

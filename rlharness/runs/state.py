@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, TypeAlias
 
-from torch import Tensor, nn
+from torch import nn
 from torch.optim import Optimizer
 
 from rlharness.core.errors import RunError, describe
 from rlharness.core.modules import attributes, dotted, registered
-from rlharness.runs.objects import Access, assign, is_data, stateful_objects, storages_of
+from rlharness.runs.objects import Access, assign, is_data, overwrite, stateful_objects, storages_of
 
 State: TypeAlias = dict[str, Any]
 
@@ -74,27 +74,25 @@ def put_back(path: str, put: Callable[[Any], Any], value: Any) -> None:
 def buildable(algorithm: nn.Module, state: State) -> State:
     """Without what an algorithm has added to itself in training, so that its agent can still be used."""
     owners = {*dict(algorithm.named_modules()), *registered(algorithm)}
-    optimizers = [path for path, (it, _) in stateful_objects(algorithm).items() if isinstance(it, Optimizer)]
-    access = {path: get for path, (get, _) in accessors(algorithm).items()}
+    access = accessors(algorithm)
     kept = {
         path: value
         for path, value in state.items()
         if path in access or path.rpartition(".")[0] in owners or path.startswith("agent.")
     }
-    return kept | {dotted(path, OBJECT): access[dotted(path, OBJECT)]() for path in optimizers}
+    return kept | {path: optimizer.state_dict() for path, optimizer in torch_optimizers(algorithm).items()}
+
+
+def torch_optimizers(root: nn.Module) -> dict[str, Optimizer]:
+    """By the path of their state."""
+    found = stateful_objects(root).items()
+    return {dotted(path, OBJECT): it for path, (it, _) in found if isinstance(it, Optimizer)}
 
 
 def below(state: State, name: str) -> State:
     return {
         path.removeprefix(f"{name}."): value for path, value in state.items() if path.startswith(f"{name}.")
     }
-
-
-def overwrite(tensor: Tensor, value: Tensor, path: str) -> None:
-    if (tensor.shape, tensor.dtype) != (value.shape, value.dtype):
-        saved, built = (f"{side.dtype} {list(side.shape)}" for side in (value, tensor))
-        raise RunError(f"{path} is {saved} in the checkpoint, but {built} when built from the config.")
-    tensor.detach().copy_(value)
 
 
 def accessors(root: nn.Module) -> dict[str, Access]:

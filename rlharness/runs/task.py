@@ -1,6 +1,8 @@
-"""A task as JSON, so that a stored agent can be built without its environment."""
+"""A run's tasks as JSON, so that a stored agent can be built without its environment."""
 
 import dataclasses
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,23 +14,44 @@ from rlharness.core.spaces import Space, plain_bound
 from rlharness.runs.folder import RunFolder, read_json, write_json
 
 
-def write_task(task: Task, folder: RunFolder) -> None:
-    plain = {field.name: getattr(task, field.name) for field in dataclasses.fields(task)}
-    plain |= {name: plain_space(plain[name]) for name in ("observation_space", "action_space")}
-    write_json(
-        folder.task, plain | {"info_space": {key: plain_space(it) for key, it in task.info_space.items()}}
-    )
+def write_tasks(tasks: Sequence[Task], folder: RunFolder) -> None:
+    write_json(folder.task, {"policies": list(map(plain_task, tasks))})
 
 
-def read_task(folder: RunFolder) -> Task:
+def read_tasks(folder: RunFolder) -> list[Task]:
+    """One for each policy."""
     plain = read_json(folder.task)
     try:
-        plain |= {name: parse_space(plain[name]) for name in ("observation_space", "action_space")}
-        plain["info_space"] = {key: parse_space(it) for key, it in plain["info_space"].items()}
-        plain["wrappers"] = tuple(plain["wrappers"])
-        return Task(**plain)
+        first, *others = map(parse_task, plain["policies"])
     except (LookupError, TypeError, ValueError, AttributeError, AssertionError) as error:
         raise InputError(f"{folder.task} is damaged. {describe(error)}") from error
+    return [first, *others]
+
+
+def place_of(policy: str | None, tasks: Sequence[Task]) -> int:
+    """A run with one policy needs no name."""
+    names = [task.policy for task in tasks]
+    if len(tasks) == 1 and policy is not None:
+        raise InputError(f"the run has only one policy, so leave out the name {policy}.")
+    if len(tasks) > 1 and policy not in names:
+        fault = "has several policies, so name one" if policy is None else f"has no policy {policy}"
+        raise InputError(f"the run {fault}. Choose from {', '.join(names)}.")
+    return names.index(policy or "")
+
+
+def plain_task(task: Task) -> dict[str, Any]:
+    plain = {field.name: getattr(task, field.name) for field in dataclasses.fields(task)}
+    plain |= {name: plain_space(plain[name]) for name in ("observation_space", "action_space")}
+    return plain | {"info_space": {key: plain_space(it) for key, it in task.info_space.items()}}
+
+
+def parse_task(plain: dict[str, Any]) -> Task:
+    plain |= {name: parse_space(plain[name]) for name in ("observation_space", "action_space")}
+    plain |= {name: tuple(plain[name]) for name in ("wrappers", "players")}
+    plain["info_space"] = {key: parse_space(it) for key, it in plain["info_space"].items()}
+    if not re.fullmatch(r"[\w-]*", plain["policy"]):  # it names a folder
+        raise ValueError(f"{plain['policy']!r} is no name of a policy")
+    return Task(**plain)
 
 
 def plain_space(space: Any) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """An agent's weights by name, and moving them between files and live modules."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,8 +27,8 @@ class Weights(NamedTuple):
         return cls(copy.deepcopy(dict(algorithm.named_parameters()) | agent), "the run")
 
     @classmethod
-    def read(cls, path: Path) -> "Weights":
-        """From a run folder's last checkpoint, from a checkpoint, or from what `write` wrote."""
+    def read(cls, path: Path) -> list["Weights"]:
+        """Of each policy: from a run folder's last checkpoint, from a checkpoint, or from `write`."""
         file = path = path.expanduser()
         if path.is_dir():
             folder = RunFolder.open(path)
@@ -36,15 +36,21 @@ class Weights(NamedTuple):
         elif not path.is_file():
             raise InputError(f"{path} does not exist.")
         try:
-            saved = checkpoints.load_algorithm(file)
+            saved = checkpoints.load_algorithms(file)
         except DamagedError as error:
             kinds = "a whole checkpoint nor a file from agent.save"
             raise InputError(f"{file} is neither {kinds}. {error.__cause__ or error}") from error
-        kept = {name: it for name, it in saved.items() if isinstance(it, Tensor) or is_extra(name)}
-        return cls({name: it for name, it in kept.items() if not name.endswith(state.GRAD)}, str(path))
+        return [
+            cls({name: it for name, it in each.items() if is_weight(name, it)}, str(path)) for each in saved
+        ]
 
-    def write(self, path: Path) -> None:
-        checkpoints.save({f"algorithm.{name}": tensor for name, tensor in self.tensors.items()}, path)
+    @staticmethod
+    def write(each: Sequence["Weights"], path: Path) -> None:
+        checkpoints.save_algorithms([weights.tensors for weights in each], path)
+
+
+def is_weight(name: str, value: Any) -> bool:
+    return (isinstance(value, Tensor) or is_extra(name)) and not name.endswith(state.GRAD)
 
 
 def is_extra(name: str) -> bool:

@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from rlharness.core.errors import InputError, suggest
 from rlharness.serving import plain, v2
 from rlharness.serving.access import expect_allowed
+from rlharness.serving.files import model_name, policy_folders
 from rlharness.serving.messages import JSON, Headers, Job, RefusedError, Reply, as_json
 from rlharness.serving.metrics import Metrics
 from rlharness.serving.model import Model
@@ -33,9 +35,15 @@ class Route(NamedTuple):
     read: Callable[[Model, Headers, bytes], Job]
 
 
+def each_policy(name: str, path: Path) -> list[tuple[str, Path]]:
+    """The policies of a game's run are named RUN-POLICY."""
+    several = policy_folders(path).items()
+    return [(f"{name or model_name(path)}-{policy}", folder) for policy, folder in several] or [(name, path)]
+
+
 def load_models(settings: Settings) -> dict[str, Model]:
     models: dict[str, Model] = {}
-    for name, path in settings.models:
+    for name, path in (each for given in settings.models for each in each_policy(*given)):
         model = Model(path, settings.threads, name)
         if models.setdefault(model.name, model) is not model:
             raise InputError(

@@ -26,12 +26,18 @@ def model_file(path: Path) -> Path:
         return path
     folder = path / "export" if (path / "export").is_dir() else path
     if not (file := folder / "policy.onnx").is_file():
-        others = ", ".join(sorted(str(it) for it in folder.glob("*.onnx")))
-        hint = f"Name one of its files: {others}." if others else "For a run, rlharness export writes one."
+        others = ", ".join(map(str, [*sorted(folder.glob("*.onnx")), *policy_folders(path).values()]))
+        hint = f"Name one of these: {others}." if others else "For a run, rlharness export writes one."
         raise InputError(f"{path} has no export/policy.onnx. {hint}")
     if checksums.read(folder) and (problems := checksums.problems(folder, [file], others=False)):
         raise InputError(problems[0])
     return file
+
+
+def policy_folders(run: Path) -> dict[str, Path]:
+    """By name, if the run has several policies."""
+    files = [] if (run / "export/policy.onnx").exists() else sorted(run.glob("export/*/policy.onnx"))
+    return {file.parent.name: file.parent for file in files}
 
 
 def model_name(path: Path) -> str:

@@ -24,8 +24,16 @@ NO_EFFECT = (
     "export",
     "logger",
     "env.workers",
+    "deploy",
 )
-NOT_OF_THE_TASK = ("env.num_envs", "env.workers", "env.wrappers", "env.info", "env.mask_actions")
+NOT_OF_THE_TASK: tuple[str, ...] = (
+    "env.num_envs",
+    "env.workers",
+    "env.wrappers",
+    "env.info",
+    "env.mask_actions",
+)
+NOT_OF_THE_TASK += ("env.policies", "env.global_state")
 NAMES = ("algo.name", "agent.name", "backend.name")
 
 Key = TypeVar("Key", bound=Hashable)

@@ -102,7 +102,10 @@ def room_for(configs: Sequence[Config]) -> int:
     """How many runs fit on this machine at once."""
     if any(config.backend.name == "cuda" for config in configs):
         return 1
-    cores = max(max(it.backend.options.threads, getattr(it.env.options, "workers", 0)) for it in configs)
+    cores = max(
+        max(it.backend.options.threads, getattr(it.env.options, "workers", 0)) * max(1, it.worker_count)
+        for it in configs
+    )
     return max(1, min(joblib.cpu_count() // cores, psutil.virtual_memory().available // MEMORY))
 
 

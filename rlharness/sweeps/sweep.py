@@ -20,8 +20,9 @@ from rlharness.runs.sweep import Member, SweepFolder
 from rlharness.sweeps.jobs import UNFINISHED, Job, Outcome
 from rlharness.sweeps.launcher import Launcher
 from rlharness.training.loop import Watcher, unwatched
-from rlharness.training.resume import changed, resume_run
+from rlharness.training.resume import changed, expect_asked_for, resume_run
 from rlharness.training.run import start
+from rlharness.training.stored import BARE
 from rlharness.training.verify import verify_run
 
 log = logging.getLogger(__name__)
@@ -77,6 +78,7 @@ def resume(path: Path, overrides: Sequence[str], inexact: bool, launcher: Launch
             configs.append(config := parse_config(member.config, registry))
             if isinstance(planned, int) and config.run.total_steps < planned:
                 raise InputError(f"total_steps={config.run.total_steps} is less than the sweep's, {planned}.")
+            expect_asked_for(config, overrides)
             member.config = config.to_plain()
             jobs[index] = partial(distrusting, path, partial(go_on, member, ["resume"], overrides, inexact))
         yield from trained(sweep, members, jobs, configs, launcher, toward)
@@ -87,7 +89,7 @@ def verify(path: Path, steps: int | None, again: bool, launcher: Launcher) -> En
     members, jobs, configs, registry = SweepFolder(path).read(), dict[int, Job](), [], Registry()
     for index, member in enumerate(members):
         if final_result(member):
-            configs.append(parse_config(member.config | {"logger": {}}, registry))
+            configs.append(parse_config(member.config | BARE, registry))
             jobs[index] = partial(distrusting, path, partial(verified, member.path, steps, again))
         else:
             yield member, UNFINISHED
@@ -167,7 +169,9 @@ def go_on(
 
 
 def verified(path: Path, steps: int | None, again: bool) -> dict[str, Any]:
-    return verify_run(path, Registry(), steps, unwatched, remember=not again) | {"dir": str(path.absolute())}
+    return verify_run(path, Registry(), steps, unwatched, remember=True, again=again) | {
+        "dir": str(path.absolute())
+    }
 
 
 def distrusting(path: Path, job: Job) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Checks that compare the bits of two trainings in this process."""
 
+import copy
 import random
 import tempfile
 from pathlib import Path
@@ -8,10 +9,11 @@ from unittest import SkipTest
 
 import numpy as np
 import torch
+from torch import nn
 
 from rlharness.backends.guards import expect_agreement
 from rlharness.backends.recording import copies
-from rlharness.config.schema import Config
+from rlharness.config.schema import LOCAL, Config, parse_config
 from rlharness.config.settle import settle
 from rlharness.core import tree
 from rlharness.core.errors import InputError, ReplayError, RunError
@@ -22,8 +24,8 @@ from rlharness.runs.comparison import differing_parts
 from rlharness.runs.fingerprints import digest
 from rlharness.runs.logs import Line
 from rlharness.testing.inventory import Inventory, differing, inventory, names, plugins_of
-from rlharness.testing.subject import EPISODE, Subject, expect, live, train
-from rlharness.training.assembly import build_algorithm
+from rlharness.testing.subject import EPISODE, Subject, expect, first_actor, live, train
+from rlharness.training.components import build_algorithm
 from rlharness.training.trainer import Trainer
 
 ITERATIONS = 4
@@ -101,13 +103,14 @@ def chances(config: Config) -> tuple[dict[str, float], list[list[str]]]:
         }
 
     with live(config) as trainer:
-        build_algorithm(config, trainer.actor.env.task)
+        build_algorithm(config, trainer.learners[0].task)
         drawn = draws("when it is built")
         train(trainer, 1)
         drawn |= draws("when it learns")
-        trainer.algorithm.eval()
-        trainer.actor.reset(generator := trainer.draw("starts"), restart=True)
-        rollout = trainer.actor.collect(4 * EPISODE, generator)
+        trainer.algorithms.eval()
+        post = first_actor(trainer)
+        post.actor.reset(generator := post.draw("starts", 0), restart=True)
+        rollout = post.actor.collect(4 * EPISODE, generator)[0]
     obs, opens = tree.leaves(rollout["obs"]), rollout["is_first"].T
     starts = [
         [digest("", [leaf[t, row] for leaf in obs]) for t in it.nonzero()] for row, it in enumerate(opens)
@@ -127,7 +130,9 @@ def resume(config: Config) -> None:
             try:
                 state.adopt(trainer, checkpoints.load(file, trainer.backend.device))
             except ReplayError as error:
-                kept = kept_across_resets(env) if isinstance(env := trainer.actor.env, GymBatch) else ""
+                kept = (
+                    kept_across_resets(env) if isinstance(env := first_actor(trainer).env, GymBatch) else ""
+                )
                 raise RunError(
                     f"{error}" + f" After a reset, earlier episodes still show in {kept}." * bool(kept)
                 ) from error
@@ -172,6 +177,26 @@ def lost_between(saved: Stretch, restored: Inventory) -> Inventory:
     return {path: item for path, item in differing(saved.after, restored).items() if path in changed}
 
 
+def deployed(subject: Subject) -> None:
+    """Its workers give the bits of deploy=local, also when they are started again from a checkpoint."""
+    config = subject.trials[0]
+    with live(parse_config(config.to_plain() | {"deploy": LOCAL}, config.registry)) as trainer:
+        train(trainer, 3)
+        wanted = trainer.fingerprints()
+    with live(config) as trainer:
+        train(trainer, 2)
+        saved = copy.deepcopy(state.capture(trainer))
+    with live(config) as trainer:
+        state.adopt(trainer, saved)
+        train(trainer, 1)
+        parts = differing_parts(wanted, trainer.fingerprints())
+    expect(
+        not parts,
+        f"a run differs from one with deploy=local in {', '.join(parts)}. Bring each host every one of its "
+        "messages, once, and return the answers in the order of the hosts.",
+    )
+
+
 def compiled(subject: Subject) -> None:
     """Compiled steps do what eager ones do, but for rounding."""
     config = subject.trials[0].with_options("backend", compile=True)
@@ -184,9 +209,10 @@ def compiled(subject: Subject) -> None:
     ends = []
     for mode in (subject.trials[0].with_options("backend", compile=False), config):
         with live(mode.with_run(schedule_steps=1000)) as trainer:
-            before = copies(registered(trainer))
+            whole = nn.ModuleList([trainer, first_actor(trainer).actor])
+            before = copies(registered(whole))
             train(trainer, 3)
-            ends.append(registered(trainer))
+            ends.append(registered(whole))
     try:
         expect_agreement(ends[0], ends[1], before)
     except RunError as error:

@@ -16,10 +16,11 @@ from rlharness.core.modules import dotted
 from rlharness.core.spaces import Layout
 from rlharness.core.tree import Batch, Tree
 from rlharness.testing.inventory import differing, inventory, names
-from rlharness.testing.subject import EPISODE, Subject, expect, live, train
-from rlharness.training.assembly import build_backend
-from rlharness.training.player import Habits
-from rlharness.training.trainer import AGENT_INPUTS, Trainer
+from rlharness.testing.subject import EPISODE, Subject, expect, first_actor, live, train
+from rlharness.training.actors.player import Habits
+from rlharness.training.components import build_backend
+from rlharness.training.learner import AGENT_INPUTS
+from rlharness.training.trainer import Trainer
 
 WARM_UP = 100  # iterations, in which an algorithm may train only its critics
 
@@ -42,7 +43,7 @@ def algorithm(subject: Subject) -> None:
     debugged(subject)
     config = subject.trials[0]
     with live(config) as trainer:
-        before = copies(weights := dict(trainer.algorithm.agent.named_parameters()))
+        before = copies(weights := dict(trainer.learners[0].algorithm.agent.named_parameters()))
         while weights and equal(before, weights):
             expect(
                 trainer.iteration < WARM_UP or not trainer.has_learned,
@@ -61,9 +62,13 @@ def algorithm(subject: Subject) -> None:
 def learned_beside(config: Config, padding: int) -> dict[str, Tensor]:
     """The weights after some steps on a batch whose second half is not valid, and has shifted targets."""
     with live(config) as trainer:
-        rollout, generator = trainer.collect(), trainer.draw("learn")
-        group = next(trainer.groups(trainer.take_in(rollout, generator), generator))
-        batch = tree.first(trainer.with_noise(group, generator))
+        learner, rollout, generator = (
+            trainer.learners[0],
+            trainer.collect()[0],
+            first_actor(trainer).draw("learn", 0),
+        )
+        group = next(learner.groups(learner.take_in(rollout, generator), generator))
+        batch = tree.first(learner.with_noise(group, generator))
         rows = torch.arange(size := batch["valid"].shape[1], device=generator.device)
         source = torch.where(rows < size / 2, rows, (rows + padding) % size)
         targets = {key: value for key, value in batch.items() if key not in AGENT_INPUTS}
@@ -71,13 +76,13 @@ def learned_beside(config: Config, padding: int) -> dict[str, Tensor]:
             "valid": batch["valid"] & (rows < size / 2)
         }
         for _ in range(3):  # Adam's first step shows only the signs of a gradient
-            trainer.algorithm.train().learn(batch)
-        return dict(trainer.algorithm.named_parameters())
+            learner.algorithm.train().learn(batch)
+        return dict(learner.algorithm.named_parameters())
 
 
 def agent(subject: Subject) -> None:
     with live(subject.trials[0]) as trainer, torch.no_grad():
-        module, rollout = trainer.algorithm.agent, trainer.collect()
+        module, rollout = trainer.learners[0].algorithm.agent, trainer.collect()[0]
         try:
             expect_registered(module)
         except InputError as error:
@@ -109,7 +114,9 @@ def agent(subject: Subject) -> None:
 def environment(subject: Subject) -> None:
     debugged(subject)
     with live(subject.trials[0]) as trainer:
-        task, rollout = trainer.actor.env.task, played(trainer, restart=True)
+        if (task := trainer.learners[0].task).players:
+            return  # the adapter sees to the rest
+        rollout = played(trainer, restart=True)
         waited = played(trainer, restart=False)
     limit, done = (
         subject.trials[0].env.options.max_episode_steps,
@@ -149,14 +156,14 @@ def environment(subject: Subject) -> None:
 
 
 def played(trainer: Trainer, restart: bool) -> Batch:
-    actor, generator = trainer.actor, trainer.draw("contract")
+    actor, generator = first_actor(trainer).actor, first_actor(trainer).draw("contract", 0)
     shape = 3 * max(EPISODE, actor.env.task.time_limit or 0), actor.env.task.num_envs
     noise = {
         "policy": actor.player.noise(shape, generator, Habits()),
         "env": actor.env.noise(shape, generator),
     }
     actor.reset(generator, restart)
-    trainer.algorithm.eval()
+    trainer.algorithms.eval()
     with torch.no_grad():
         steps = [(step := actor.step(one), copy.deepcopy(step)) for one in tree.unbind(noise)]
     for kept, original in steps:

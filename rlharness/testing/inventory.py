@@ -21,6 +21,7 @@ from rlharness.core.modules import attributes
 from rlharness.environments.gym import GymBatch
 from rlharness.runs.fingerprints import digest
 from rlharness.runs.objects import access_to
+from rlharness.testing.subject import first_actor
 from rlharness.training.trainer import Trainer
 
 DEPTH = 6  # from a module or an environment into the objects that it holds
@@ -46,7 +47,8 @@ def inventory(*roots: object) -> Inventory:
 
 
 def plugins_of(trainer: Trainer) -> list[nn.Module]:
-    return [trainer.algorithm, trainer.actor.env, *(trainer.replay.each() if trainer.replay else ())]
+    buffers = [buffer for it in trainer.learners if it.replay for buffer in it.replay.each()]
+    return [*trainer.algorithms, first_actor(trainer).env, *buffers]
 
 
 def differing(a: Inventory, b: Inventory) -> Inventory:

@@ -35,6 +35,7 @@ TESTS: dict[str, dict[str, Test]] = {
     "agent": {"contract": contracts.agent, **PROMISES},
     "env": {"contract": contracts.environment, **PROMISES},
     "backend": {"contract": contracts.backend, **PROMISES},
+    "deploy": {"contract": bits.deployed},
     "buffer": {"contract": contracts.buffer, **STATE},
     "exporter": {"export": whole_runs.export},
     "logger": {"contract": whole_runs.logger},

@@ -185,7 +185,7 @@ def learns(config: Config) -> bool:
 
 
 def acts_right(trainer: Trainer) -> bool:
-    agent, device = trainer.algorithm.agent.eval(), trainer.backend.device
+    agent, device = trainer.learners[0].algorithm.agent.eval(), trainer.backend.device
     _, is_first, info = blank_inputs(agent.task, device)
     with torch.no_grad():
         obs = torch.eye(len(STATES), device=device)[[FIRST, SECOND]]

@@ -13,14 +13,17 @@ from rlharness.core.errors import InputError, RunError
 from rlharness.core.kinds import KINDS, checked_kind
 from rlharness.core.registry import Registry
 from rlharness.core.streams import preserved_globals
-from rlharness.training.assembly import build_backend, build_trainer
+from rlharness.training.actors.crew import Post
+from rlharness.training.actors.sites import Here
+from rlharness.training.assembly import build_trainer
+from rlharness.training.components import build_backend, build_deployment
 from rlharness.training.trainer import Trainer
 
 Sections = Mapping[str, Mapping[str, Any]]
 
 WANDER = "rlharness.testing.wander:rlharness/Wander-v0"
 TASKS = (("vector", "discrete"), ("vector", "box"), ("image", "discrete"))
-PARTNERS = {"buffer": ("algo=dqn",), "exporter": ("agent=gru",)}
+PARTNERS = {"buffer": ("algo=dqn",), "exporter": ("agent=gru",), "deploy": ("actors=3", "agent=gru")}
 EPISODE = 40  # steps, at most, so that a short run sees several ends
 PATIENCE = 100_000  # steps in which an algorithm must have begun to learn
 # A plugin gets those that it has.
@@ -62,7 +65,7 @@ class Subject:
             config = parse_config(merged(base.to_plain(), {"env": task}), base.registry)
             try:
                 with live(config) as trainer:
-                    limit = min(trainer.actor.env.task.time_limit or EPISODE, EPISODE)
+                    limit = min(trainer.learners[0].task.time_limit or EPISODE, EPISODE)
             except InputError as error:
                 refusals.append(error)
                 continue
@@ -79,13 +82,24 @@ class Subject:
 def live(config: Config) -> Iterator[Trainer]:
     config, _ = settle(config)
     backend = build_backend(config)
-    with preserved_globals(), backend.activated(), closing(build_trainer(config, backend)) as trainer:
+    with (
+        preserved_globals(),
+        backend.activated(),
+        closing(build_deployment(config)) as deployment,
+        closing(build_trainer(config, backend, deployment)) as trainer,
+    ):
         try:
             yield trainer
         except Exception as error:
-            task = trainer.actor.env.task
+            task = trainer.learners[0].task
             error.add_note(f"observations from {task.observation_space} and actions from {task.action_space}")
             raise
+
+
+def first_actor(trainer: Trainer) -> Post:
+    if not isinstance(site := trainer.actors.site, Here):
+        raise InputError("this check looks inside an actor, so it needs deploy=local.")
+    return site.crew.posts[0]
 
 
 def train(trainer: Trainer, iterations: int) -> None:

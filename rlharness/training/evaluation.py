@@ -1,7 +1,7 @@
 """Scores a policy, acting greedily, on environments and a copy of the weights that training never sees."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -18,9 +18,10 @@ from rlharness.core.errors import RunError
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.runs import state
-from rlharness.training.actor import Actor, Plays
+from rlharness.training.actors.actor import Actor, Plays
+from rlharness.training.actors.player import GreedyPlayer
+from rlharness.training.actors.team import team_of
 from rlharness.training.inspector import Inspector
-from rlharness.training.player import GreedyPlayer
 from rlharness.training.scoreboard import Scoreboard
 
 MAX_ROWS = 50
@@ -35,7 +36,7 @@ def rows_for(episodes: int) -> int:
 @dataclass(frozen=True)
 class Evaluation:
     score: dict[str, Any]
-    sample: Batch  # transitions as they were played, drawn evenly from all episodes
+    samples: list[Batch]  # for each policy: transitions as they were played, drawn evenly from all episodes
 
 
 @dataclass(frozen=True)
@@ -49,48 +50,84 @@ class Arena:
     new_actor: Callable[[Environment, Plays, Backend], Actor[Any]] = Actor
 
     def play(self, new_player: Callable[[Task], Plays]) -> Evaluation:
-        episodes: list[np.ndarray] = []
-        cut, reservoir = 0, Reservoir(self.streams.generator("sample"))
         with self.backend.activated(), closing(self.new_environment()) as env:
-            rows = env.task.num_envs
+            tasks, rows = env.tasks, env.task.num_envs // env.task.seats
+            tallies = [Tally(task, self.streams.generator("sample")) for task in tasks]
             self.streams.seed_globals("play")
-            actor = self.new_actor(env, new_player(env.task), self.backend)
+            actor = self.new_actor(env, team_of(tasks, list(map(new_player, tasks))), self.backend)
             for played in range(0, self.config.episodes, rows):
                 generator = self.streams.generator("play", played)
                 actor.reset(generator, restart=False)
-                scoreboard, wanted = Scoreboard(rows), min(rows, self.config.episodes - played)
-                for rollout in actor.finish_episodes(env.task.time_limit or self.config.max_steps, generator):
-                    for flag in ("valid", "terminated", "truncated"):
-                        rollout[flag][:, wanted:] = False
-                    episodes.append(scoreboard.add(rollout))
-                    reservoir.add(rollout)
-                episodes.append(scoreboard.running[scoreboard.running[:, 1] > 0])
-                cut += len(episodes[-1])
-        returns, lengths = np.concatenate(episodes).T
+                for rollouts in actor.finish_episodes(
+                    env.task.time_limit or self.config.max_steps, generator
+                ):
+                    for tally, rollout in zip(tallies, rollouts, strict=True):
+                        tally.add(rollout, wanted=self.config.episodes - played)
+                for tally in tallies:
+                    tally.end_round()
+        score = self.score(tallies)
+        if len(tasks) > 1:
+            score["policies"] = {
+                it.task.policy: self.score([it]) for it in tallies if it.reservoir.rows["lot"].numel()
+            }
+        return Evaluation(score, [tally.reservoir.rows for tally in tallies])
+
+    def score(self, tallies: Sequence["Tally"]) -> dict[str, Any]:
+        """In a game, over the episodes of all the players."""
+        returns, lengths = np.concatenate([it for tally in tallies for it in tally.episodes]).T
         if not np.isfinite(returns).all():
             raise RunError("a reward during evaluation is NaN or infinite.")
         score = {"mean": returns.mean(), "std": returns.std(), "min": returns.min(), "max": returns.max()}
-        counts = {"episodes": len(returns), "length": float(lengths.mean()), "cut_short": cut}
-        return Evaluation({name: float(value) for name, value in score.items()} | counts, reservoir.rows)
+        counts = {"episodes": self.config.episodes, "length": float(lengths.mean())}
+        cut = {"cut_short": sum(tally.cut for tally in tallies)}
+        return {name: float(value) for name, value in score.items()} | counts | cut
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    algorithm: Algorithm
-    arena: Arena
-    inspector: Inspector
+    """Each list has an item for each policy."""
 
-    def evaluate(self, algorithm_state: state.State, info: Batch | None = None) -> Evaluation:
+    algorithms: Sequence[Algorithm]
+    arena: Arena
+    inspectors: Sequence[Inspector]
+
+    def evaluate(self, states: Sequence[state.State], info: Batch | None = None) -> Evaluation:
         """The values of `info` are dealt out to the rows in turn."""
-        state.restore(self.algorithm, state.buildable(self.algorithm, algorithm_state))
+        if len(states) != len(self.algorithms):
+            raise RunError(
+                f"the checkpoint has {len(states)} policies, but the run has {len(self.algorithms)}."
+            )
+        for algorithm, saved in zip(self.algorithms, states, strict=True):
+            state.restore(algorithm.eval(), state.buildable(algorithm, saved))
+        each = zip(self.algorithms, self.inspectors, strict=True)
 
         def new_player(task: Task) -> GreedyPlayer:
+            algorithm, inspector = next(each)
             given = tree.apply(lambda leaf: leaf[torch.arange(task.num_envs) % len(leaf)], info or {})
-            return GreedyPlayer(
-                self.algorithm.eval(), task.num_envs, self.arena.backend.device, self.inspector, given
-            )
+            return GreedyPlayer(algorithm, task.num_envs, self.arena.backend.device, inspector, given)
 
         return self.arena.play(new_player)
+
+
+class Tally:
+    """One policy's episodes, and a sample of their steps."""
+
+    def __init__(self, task: Task, generator: torch.Generator) -> None:
+        self.task, self.scoreboard, self.reservoir = task, Scoreboard(task.num_envs), Reservoir(generator)
+        self.episodes: list[np.ndarray] = []
+        self.cut = 0
+
+    def add(self, rollout: Batch, wanted: int) -> None:
+        """Only the first `wanted` environments count."""
+        for flag in ("valid", "terminated", "truncated"):
+            rollout[flag][:, wanted * self.task.seats :] = False
+        self.episodes.append(self.scoreboard.add(rollout))
+        self.reservoir.add(rollout)
+
+    def end_round(self) -> None:
+        running, self.scoreboard = self.scoreboard.running, Scoreboard(self.task.num_envs)
+        self.episodes.append(running[running[:, 1] > 0])
+        self.cut += len(self.episodes[-1])
 
 
 class Reservoir:

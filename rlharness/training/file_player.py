@@ -14,13 +14,15 @@ from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.serving.signature import Signature, cast
 from rlharness.serving.steps import action_of, by_input
+from rlharness.training.actors.player import Habits
 from rlharness.training.inspector import Inspector
-from rlharness.training.player import Habits
 
 
 class FilePlayer(nn.Module):
     def __init__(self, card: Card, call: Call, task: Task, streams: Streams) -> None:
         super().__init__()
+        if task.policy:
+            raise InputError(f"{task.name} has several policies, and a file is one. Score its run instead.")
         self.card, self.call, self.task, self.signature = card, call, task, Signature(card)
         self.inspector, self.actions = Inspector(), Layout(task.action_space, "the file's action")
         present = [json.loads(wrapper)["name"] for wrapper in task.wrappers]

@@ -74,7 +74,7 @@ class Loop:
             line: logs.Line = trainer.iterate()
             self.steps = trainer.steps
         if crossed(self.config.eval.every, before, trainer.steps):
-            score = self.evaluator.evaluate(state.capture(trainer.algorithm)).score
+            score = self.evaluator.evaluate(list(map(state.capture, trainer.algorithms))).score
             line |= {"eval_mean": score["mean"], "eval_std": score["std"]}
         with self.timed(trainer):
             line["seconds"] = round(self.seconds, 4)

@@ -24,6 +24,8 @@ def minibatches(
     steps, rows = data["valid"].shape
     length = min(span, max_steps, plan.minibatch_size) if data["state"] else 1
     sequences = cut(data["valid"], length)
+    if not len(sequences):  # a game's players may all be away
+        return
     size = min(plan.minibatch_size // length, math.ceil(max_steps / length) * rows)
     index = torch.cat([deal(sequences, size, generator) for _ in range(plan.epochs)])
 

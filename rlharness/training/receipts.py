@@ -24,6 +24,9 @@ class Receipt:
             return read_json(self.file)
         return {}
 
-    def write(self, report: dict[str, Any]) -> None:
+    def note(self, report: dict[str, Any]) -> None:
+        """A failure takes an earlier pass back."""
+        self.file.unlink(missing_ok=True)
         with suppress(OSError):  # the run will just be verified again
-            publish(self.file, json.dumps(report, default=str).encode())
+            if report["same"]:
+                publish(self.file, json.dumps(report, default=str).encode())

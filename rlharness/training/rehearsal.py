@@ -16,8 +16,8 @@ from rlharness.core.spaces import Layout, Space, bounds
 from rlharness.core.tree import Batch
 from rlharness.export import extremes
 from rlharness.export.trials import LARGE
+from rlharness.training.actors.player import GreedyPlayer
 from rlharness.training.inspector import Inspector
-from rlharness.training.player import GreedyPlayer
 
 ROWS, STEPS = 5, 24
 REACH = 10  # how far a Box with wider bounds is sampled
@@ -26,6 +26,7 @@ REACH = 10  # how far a Box with wider bounds is sampled
 def rehearse(algorithm: Algorithm, sample: Batch | None) -> dict[str, list[Batch]]:
     """Runs of steps, by label. Without a `sample` from evaluation, observations are drawn from the space."""
     agent, generator = algorithm.agent, np.random.default_rng(0)
+    sample = sample if sample and len(sample["is_first"]) else None  # a game's player may never have come
     label = "on real observations" if sample else "on observations drawn from the space"
     sample = sample or play(algorithm, [drawn(agent, generator)], [torch.ones(LARGE, dtype=torch.bool)])[0]
     records, seen = (

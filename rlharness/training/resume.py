@@ -9,8 +9,10 @@ from typing import Any
 
 import torch
 
+from rlharness.config.exports import Exports
 from rlharness.config.loggers import by_name
-from rlharness.config.overrides import applied, key_of
+from rlharness.config.overrides import applied, key_of, split
+from rlharness.config.schema import Config
 from rlharness.core.errors import DamagedError, InputError, ReplayError, RunError
 from rlharness.core.registry import Registry
 from rlharness.export import checksums
@@ -33,6 +35,7 @@ CHANGEABLE = (
     "checkpoint.keep",
     "debug",
     "logger",
+    "deploy",
 )
 
 
@@ -47,6 +50,7 @@ def resume_run(
     folder = RunFolder.open(path)
     values = record.read_config(folder)
     before, config = stored_config(folder, registry), parsed(folder, changed(values, overrides), registry)
+    expect_asked_for(config, overrides)
     with folder.locked(bool(config.loggers)), Experiment.of(config, folder) as experiment:
         stored, result = record.read_manifest(folder), record.read_result(folder)
         saved, damaged = newest_checkpoint(folder, experiment.backend.device)
@@ -56,10 +60,7 @@ def resume_run(
         end = min(total, stored["stopped"]["step"]) if stored.get("stopped") else total
         if total < min(step, before.run.total_steps):
             raise InputError(f"total_steps={total} is less than the {step} steps that {path} has taken.")
-        models = config.export.targets(folder.export, "policy")
-        has_models = all(map(Path.exists, models)) and not checksums.problems(
-            folder.export, models, others=False
-        )
+        has_models = all(is_whole(it, config.export) for it in experiment.model_folders(folder.export))
         is_new_to_a_logger = any(
             logger not in by_name(values.get("logger")) for logger in config.to_plain()["logger"]
         )
@@ -96,9 +97,26 @@ def resume_run(
 
 def changed(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     for key in map(key_of, overrides):
-        if key not in CHANGEABLE and not key.startswith("logger."):
+        if key not in CHANGEABLE and not key.startswith(("logger.", "deploy.")):
             raise InputError(f"resume cannot change {key}, only {', '.join(CHANGEABLE)}.")
     return applied(values, overrides)
+
+
+def expect_asked_for(config: Config, overrides: Sequence[str]) -> None:
+    """The folder may be a stranger's, and a worker is trusted with all that this process can do."""
+    deploy = config.deploy
+    if (place := deploy.cls.destination(deploy.options)) and place not in (
+        split(it)[2].strip("'\"") for it in overrides
+    ):
+        raise InputError(
+            f"the run's actors were at {place}. To use it, give it again, as in deploy.address={place}. "
+            "To go on here, add deploy=local or deploy=processes."
+        )
+
+
+def is_whole(folder: Path, exports: Exports) -> bool:
+    models = exports.targets(folder, "policy")
+    return all(map(Path.exists, models)) and not checksums.problems(folder, models, others=False)
 
 
 def newest_checkpoint(folder: RunFolder, device: torch.device) -> tuple[state.State | None, list[Path]]:

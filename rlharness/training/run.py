@@ -17,7 +17,8 @@ from rlharness.core.logger import RunView
 from rlharness.runs import checkpoints, fingerprints, logs, manifest
 from rlharness.runs.folder import RunFolder, write_json
 from rlharness.runs.picture import write_picture
-from rlharness.runs.task import write_task
+from rlharness.runs.task import write_tasks
+from rlharness.runs.weights import Weights
 from rlharness.training.audience import Audience
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Loop, Watcher
@@ -39,13 +40,16 @@ class Run:
 def start(config: Config, command: Sequence[str], watch: Watcher = lambda line: None) -> Run:
     """Bad input raises InputError before anything is written. What fails later is told in the result."""
     with Experiment.of(config) as experiment:
-        label, setup = f"{config.algo.name}-{experiment.task.name}-seed{config.run.seed}", experiment.setup()
+        label, setup = (
+            f"{config.algo.name}-{experiment.tasks[0].name}-seed{config.run.seed}",
+            experiment.setup(),
+        )
         audience = Audience(config.loggers)
         with RunFolder.create(config.run.run_dir, label) as folder:
             store_config(experiment.config, folder)
-            write_task(experiment.task, folder)
+            write_tasks(experiment.tasks, folder)
             if experiment.initial:
-                experiment.initial.write(folder.initial)
+                Weights.write(experiment.initial, folder.initial)
             record = manifest.begin(folder, command, setup)
             log.info("Training %s in %s", experiment.title, folder.path)
             return Stint(experiment, folder, record, audience, watch).carry_out()
@@ -153,7 +157,7 @@ class Stint:
             log.warning("warning: the run took no gradient step: %s.", why)
         if not self.accepted:
             self.add_checks({"restore": self.check_restore(checkpoint)})
-        weights = checkpoints.load_algorithm(checkpoint)
+        weights = checkpoints.load_algorithms(checkpoint)
         result["eval"], exports = experiment.evaluate_and_export(
             weights, self.loop.steps, result["fingerprint"], experiment.config.export, self.folder.export
         )
@@ -164,7 +168,7 @@ class Stint:
     def check_replay(self) -> None:
         try:
             if not self.accepted:
-                self.experiment.try_replay()
+                self.experiment.trainer.actors.call("try_replay")
         except ReplayError as error:
             log.warning("warning: %s Training goes on, but this run could not be resumed exactly.", error)
             self.mark_unresumable(error)

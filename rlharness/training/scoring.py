@@ -20,9 +20,9 @@ from rlharness.core.streams import preserved_globals
 from rlharness.export import checksums
 from rlharness.runs import checkpoints, record
 from rlharness.runs.folder import RunFolder
-from rlharness.runs.task import read_task
+from rlharness.runs.task import read_tasks
 from rlharness.serving.files import opening, read_card
-from rlharness.training.actor import Actor
+from rlharness.training.actors.actor import Actor
 from rlharness.training.assembly import build_arena, build_evaluator
 from rlharness.training.file_player import FilePlayer
 from rlharness.training.stored import Checkpoint, choose_step, stored_config, warn_of_other_classes
@@ -53,9 +53,9 @@ def score_of(
         config = stored_config(folder, registry).with_episodes(episodes)
         step = choose_step(folder, config, which)
         warn_of_other_classes(folder, config)
-        evaluator = build_evaluator(config, read_task(folder))
+        evaluator = build_evaluator(config, read_tasks(folder))
         evaluator = replace(evaluator, arena=replace(evaluator.arena, new_actor=new_actor))
-        return evaluator.evaluate(checkpoints.load_algorithm(folder.checkpoint(step))).score | {"step": step}
+        return evaluator.evaluate(checkpoints.load_algorithms(folder.checkpoint(step))).score | {"step": step}
 
 
 def score_file(

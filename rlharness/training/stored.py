@@ -2,11 +2,12 @@
 
 import logging
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from rlharness.config.schema import Config, parse_config
+from rlharness.config.overrides import applied
+from rlharness.config.schema import LOCAL, Config, parse_config
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.errors import InputError, UnknownPluginError
 from rlharness.core.registry import Registry
@@ -15,17 +16,19 @@ from rlharness.core.streams import preserved_globals
 from rlharness.runs import checkpoints, record, state
 from rlharness.runs.folder import RunFolder
 from rlharness.runs.shelf import Shelf
-from rlharness.runs.task import read_task
-from rlharness.training.assembly import build_algorithm, cpu
+from rlharness.runs.task import place_of, read_tasks
+from rlharness.training.components import build_algorithm, cpu
 
 log = logging.getLogger(__name__)
 
 Checkpoint = Literal["last", "best"] | int
 
+BARE = {"logger": {}, "deploy": LOCAL}
 
-def stored_config(folder: RunFolder, registry: Registry) -> Config:
-    """Without its loggers, which only training needs."""
-    return parsed(folder, record.read_config(folder) | {"logger": {}}, registry)
+
+def stored_config(folder: RunFolder, registry: Registry, overrides: Sequence[str] = ()) -> Config:
+    """Without its loggers and its deployment, which have no part in what the run computed."""
+    return parsed(folder, applied(record.read_config(folder) | BARE, overrides), registry)
 
 
 def parsed(folder: RunFolder, values: Mapping[str, Any], registry: Registry) -> Config:
@@ -41,7 +44,8 @@ def parsed(folder: RunFolder, values: Mapping[str, Any], registry: Registry) -> 
                 source = f"the package {package} {version}: pip install {shlex.quote(wanted)}"
             case _:
                 raise
-        spared = ["To go on without it, add logger=none."] * error.choice.startswith("logger=")
+        instead = {"logger": "logger=none", "deploy": "deploy=local"}.get(error.choice.partition("=")[0])
+        spared = [f"To go on without it, add {instead}."] if instead else []
         reasons = str(error).splitlines()[1:]
         raise InputError(
             "\n".join([f"the run needs {error.choice}, from {source}", *reasons, *spared])
@@ -62,18 +66,22 @@ def choose_step(folder: RunFolder, config: Config, which: Checkpoint) -> int:
     )
 
 
-def load_algorithm(path: Path, registry: Registry, which: Checkpoint) -> tuple[dict[str, Any], Algorithm]:
+def load_algorithm(
+    path: Path, registry: Registry, which: Checkpoint, policy: str | None
+) -> tuple[dict[str, Any], Algorithm]:
     """With the config in its plain form."""
     folder = RunFolder.open(path)
     values = record.read_config(folder)
     # The stored task stands in for the environment, whose plugin or class may not be at hand.
     if isinstance(values.get("eval"), dict):
         values["eval"].pop("env", None)
-    config = parsed(folder, values | {"env": {"name": "gym"}, "export": {}, "logger": {}}, registry)
+    stand_ins = {"env": {"name": "gym"}, "actors": 1, "actor": {}, "export": {}}
+    config = parsed(folder, values | BARE | stand_ins, registry)
+    place = place_of(policy, tasks := read_tasks(folder))
     warn_of_other_classes(folder, config)
     with preserved_globals(), cpu(config).activated():
-        algorithm = build_algorithm(config, read_task(folder))
-    saved = checkpoints.load_algorithm(folder.checkpoint(choose_step(folder, config, which)))
+        algorithm = build_algorithm(config, tasks[place])
+    saved = checkpoints.load_algorithms(folder.checkpoint(choose_step(folder, config, which)))[place]
     state.adopt(algorithm, state.buildable(algorithm, saved))
     return config.to_plain() | {"env": values.get("env", {})}, algorithm
 

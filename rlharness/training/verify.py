@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from operator import itemgetter
 from pathlib import Path
@@ -12,7 +12,8 @@ from typing import Any
 import torch
 
 from rlharness.config.exports import parse_exports
-from rlharness.core.errors import DamagedError, RunError, describe
+from rlharness.config.overrides import key_of
+from rlharness.core.errors import DamagedError, InputError, RunError, describe
 from rlharness.core.modules import registered
 from rlharness.core.registry import Registry
 from rlharness.export import checksums
@@ -23,7 +24,7 @@ from rlharness.runs.record import Trace
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Watcher
 from rlharness.training.receipts import Receipt
-from rlharness.training.stored import stored_config
+from rlharness.training.stored import BARE, stored_config
 from rlharness.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
@@ -34,12 +35,16 @@ def verify_run(
     registry: Registry,
     steps: int | None,
     watcher_for: Callable[[int], Watcher],
+    overrides: Sequence[str] = (),
     remember: bool = False,
+    again: bool = False,
 ) -> dict[str, Any]:
     """`steps` bounds the training. `watcher_for` gets the number of steps that will be taken.
 
-    With `remember`, a run that has passed before is not trained again.
+    `overrides` may choose a deployment. With `remember`, a run that passed before is trained only `again`.
     """
+    for key in (key for key in map(key_of, overrides) if key.partition(".")[0] != "deploy"):
+        raise InputError(f"verify repeats a run as it was, so it cannot change {key}, only deploy.")
     folder = RunFolder.open(path)
     manifest, result = record.read_manifest(folder), record.read_result(folder)
     theirs = record.read_trace(folder)
@@ -51,20 +56,19 @@ def verify_run(
     whole = goal["iteration"] == theirs.last()["iteration"]
     is_concluded = whole and bool(result.get("eval"))
     damaged = damaged_checkpoints(folder)
-    config = stored_config(folder, registry)
-    models = config.export.targets(folder.export, "policy")
-    problems = [*damaged.values(), *checksums.problems(folder.export, models)]
+    config = stored_config(folder, registry, overrides)
 
     with Experiment.of(config, folder) as experiment:
-        setup = experiment.setup()
+        setup, problems = experiment.setup(), list(damaged.values())
+        for models in experiment.model_folders(folder.export):
+            problems += checksums.problems(models, config.export.targets(models, "policy"))
         receipt = Receipt(folder, setup, steps) if remember else None
-        if receipt and (earlier := receipt.read()):
+        if receipt and not again and (earlier := receipt.read()):
             return earlier | {"is_old": True}
         log.info("Verifying %s", experiment.title)
         trainer = experiment.trainer
-        changes = [
-            it for it in setup_differences(manifest, setup) if not it["key"].startswith("plugins.logger=")
-        ]
+        left_out = tuple(f"plugins.{kind}=" for kind in BARE)
+        changes = [it for it in setup_differences(manifest, setup) if not it["key"].startswith(left_out)]
         ours, unconfirmed = Trace(), set(folder.saved()) - damaged.keys()
         for _ in retrace(trainer, theirs, ours, goal["iteration"], watcher_for(goal["step"])):
             if trainer.steps in unconfirmed and not differs(folder.checkpoint(trainer.steps), trainer):
@@ -80,8 +84,8 @@ def verify_run(
         same = not (report["parted"] or report["metrics"] or problems)
         extent = {"steps": trainer.steps, "whole": whole, "problems": list(dict.fromkeys(problems))}
     report = {"same": same} | report | extent | {"setup": changes, "inexact": manifest["inexact"]}
-    if receipt and same:
-        receipt.write(report)
+    if receipt:
+        receipt.note(report)
     return report
 
 
@@ -131,23 +135,30 @@ def check_outcome(experiment: Experiment, folder: RunFolder, result: dict[str, A
     """
     trainer = experiment.trainer
     fingerprint = fingerprints.combine(trainer.fingerprints())
-    exports, model = experiment.config.export, folder.export / "policy.onnx"
-    if model.exists() or "onnx" in exports.options.formats:
+    exports, models = (
+        experiment.config.export,
+        [it / "policy.onnx" for it in experiment.model_folders(folder.export)],
+    )
+    if any(map(Path.exists, models)) or "onnx" in exports.options.formats:
         exports = parse_exports(exports.to_plain() | {"formats": ["onnx"]}, experiment.config.registry)
     else:
         exports = exports._replace(exporters=())
     with tempfile.TemporaryDirectory() as scratch:
-        weights = state.capture(trainer.algorithm)
+        weights = list(map(state.capture, trainer.algorithms))
         score, _ = experiment.evaluate_and_export(weights, trainer.steps, fingerprint, exports, Path(scratch))
-        ours, theirs = (it.is_file() and checksums.digest(it) for it in (Path(scratch, model.name), model))
+        wrong = [it for it in models if digest_of(it) != digest_of(scratch / it.relative_to(folder.export))]
     outcome = {"steps": trainer.steps, "fingerprint": fingerprint, "eval": score}
     problems = [
         f"{folder.result} gives {it['key']} as {it['a']}, but it is {it['b']}."
         for it in differences({key: result.get(key) for key in outcome}, outcome)
     ]
-    if ours != theirs:
-        fault = "is not the file that exporting again gives" if theirs else "is missing"
+    for model in wrong:
+        fault = "is not the file that exporting again gives" if model.is_file() else "is missing"
         problems.append(f"{model} {fault}.")
     if not folder.checkpoint(trainer.steps).exists():
         problems.append(f"{folder.checkpoint(trainer.steps)} is missing.")
     return problems
+
+
+def digest_of(file: Path) -> str | None:
+    return checksums.digest(file) if file.is_file() else None

@@ -16,7 +16,7 @@ from rlharness.core import tree
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.files import published
 from rlharness.core.tree import Batch, Tree
-from rlharness.training.actor import Actor
+from rlharness.training.actors.actor import Actor, by_policy, goes_on
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +88,7 @@ class FilmedActor(Actor[Any]):
         if self.is_rolling:
             self.is_rolling = self.film.add(self.picture(), self.env.render_fps)
         step = super().step(noise)
-        self.is_rolling &= not (step["terminated"][0] or step["truncated"][0])
+        self.is_rolling &= goes_on(tree.apply(lambda leaf: leaf[None, :1], by_policy(step, self.tasks)[0]))
         return step
 
     def picture(self) -> Image.Image:

@@ -137,7 +137,7 @@ def test_td3_steps_its_critics_at_train_every_and_its_actor_less_often():
         "algo=td3", "env=aim", *BARE, "algo.delay=3", "algo.learning_starts=4", "algo.rollout_steps=8"
     )
     trainer.iterate()  # 64 steps
-    td3 = trainer.algorithm
+    td3 = trainer.algorithms[0]
     steps = [math.log(1 - it.square_weight, 0.999) for it in (td3.critic_optimizer, td3.actor_optimizer)]
     assert steps == pytest.approx([60, 20], abs=0.1)
 
@@ -178,7 +178,7 @@ def test_sac(target_entropy, move):
 def test_only_the_critics_train_the_encoder(algo):
     task = ("env=gym_toys:Toy-v0", "env.kwargs={obs:image,action:scalar}", "algo.batch_size=8")
     trainer = trainer_of(f"algo={algo}", *BARE, *task, "algo.learning_starts=60", "agent.channels=[2]")
-    algorithm, before = trainer.algorithm, copy.deepcopy(trainer.algorithm.agent)
+    algorithm, before = trainer.algorithms[0], copy.deepcopy(trainer.algorithms[0].agent)
     encoder = set(algorithm.agent.encoder.parameters())
     assert encoder <= set(algorithm.critic_optimizer.trained) - set(algorithm.actor_optimizer.trained)
     trainer.iterate()

@@ -25,7 +25,7 @@ def learned_values(*overrides):
     trainer = trainer_of(*RAW, "algo.lr_final_share=0", "total_steps=6000", *overrides)
     while trainer.steps < 6000:
         trainer.iterate()
-    return trainer.algorithm.baseline.critic(torch.eye(4)[:3])[:, 0].tolist()
+    return trainer.algorithms[0].baseline.critic(torch.eye(4)[:3])[:, 0].tolist()
 
 
 with_critic = pytest.mark.parametrize("algo", [A2C, PPO], ids=["a2c", "ppo"])
@@ -44,16 +44,16 @@ def test_the_critic_learns_the_endless_value_when_episodes_are_only_truncated(al
 @pytest.mark.parametrize(("ends", "last"), [(True, 1), (False, 1 + 0.5 * 30)])
 def test_truncation_bootstraps_from_last_obs(ends, last):
     trainer = trainer_of(*PPO, *RAW, "algo.gae_lambda=1", "env=chain", f"env.ends={ends}")
-    trainer.algorithm.baseline.critic.forward = lambda one_hot: (
+    trainer.algorithms[0].baseline.critic.forward = lambda one_hot: (
         10.0 * one_hot.argmax(1)
     )  # the state after a reset would give 0
-    target = trainer.algorithm.prepare(trainer.collect())["target"]
+    target = trainer.algorithms[0].prepare(trainer.collect()[0])["target"]
     assert target[:6, 0].tolist() == [1.5 + last / 4, 1 + last / 2, last] * 2
 
 
 def test_pg_discounts_whole_episodes():
     trainer = trainer_of(*PG, "env=chain", "algo.gamma=0.5", "algo.normalize_returns=false")
-    assert trainer.algorithm.prepare(trainer.collect())["return"][:, 0].tolist() == [1.75, 1.5, 1]
+    assert trainer.algorithms[0].prepare(trainer.collect()[0])["return"][:, 0].tolist() == [1.75, 1.5, 1]
 
 
 def test_the_ppo_loss_clips_only_the_side_that_would_gain():
@@ -62,9 +62,9 @@ def test_the_ppo_loss_clips_only_the_side_that_would_gain():
     batch |= {"state": {}, "info": {}, "action": batch["obs"], "valid": torch.arange(5)[None] < 4}
     ratio, advantage = torch.tensor([[2, 2, 0.5, 0.5, 9]]), torch.tensor([[1.0, -1, 1, -1, 9]])
     with torch.no_grad():
-        log_prob = trainer.algorithm.agent.unroll(batch)[..., 0] - ratio.log()
-        target = trainer.algorithm.baseline.critic(trainer.algorithm.agent.recall(batch)).T + 3
-    metrics = trainer.algorithm.learn(
+        log_prob = trainer.algorithms[0].agent.unroll(batch)[..., 0] - ratio.log()
+        target = trainer.algorithms[0].baseline.critic(trainer.algorithms[0].agent.recall(batch)).T + 3
+    metrics = trainer.algorithms[0].learn(
         batch | {"log_prob": log_prob, "advantage": advantage, "target": target}
     )
     assert metrics["policy_loss"].item() == pytest.approx(-(1.2 - 2 + 0.5 - 0.8) / 4, abs=1e-5)
@@ -77,7 +77,7 @@ def test_schedules_end_at_schedule_steps_and_then_hold():
     seen = []
     for _ in range(4):
         trainer.iterate()
-        seen += [trainer.algorithm.optimizer.lr.item(), trainer.algorithm.clip.item()]
+        seen += [trainer.algorithms[0].optimizer.lr.item(), trainer.algorithms[0].clip.item()]
     assert seen == pytest.approx([0.01, 0.2, 0.0075, 0.125, 0.005, 0.05, 0.005, 0.05])
 
 
@@ -99,7 +99,7 @@ def test_a_column_of_rewards_is_refused():
 @pytest.mark.parametrize("env", ["cartpole", "CartPole-v1"])
 def test_a_column_of_actions_is_refused(env):
     trainer = trainer_of(*PPO, "preset=none", f"env={env}")
-    trainer.algorithm.explore = lambda params, noise: {"action": params.argmax(-1, keepdim=True)}
+    trainer.algorithms[0].explore = lambda params, noise: {"action": params.argmax(-1, keepdim=True)}
     with pytest.raises(RunError, match=r"action has shape \[8, 1\], but must have shape \[8\]"):
         trainer.iterate()
 
@@ -124,7 +124,7 @@ def test_only_an_agent_that_reaches_back_far_enough_recalls_a_bit(algo, agent, r
 def test_the_critic_bootstraps_with_the_memory_of_the_episode_that_was_truncated():
     settings = ("algo.gae_lambda=1", "env=chain", "env.ends=false", "agent.frames=2")
     trainer = trainer_of(*PPO, *RAW, *settings)
-    trainer.algorithm.baseline.critic.forward = lambda frames: (
+    trainer.algorithms[0].baseline.critic.forward = lambda frames: (
         frames @ torch.tensor([0.0, 10, 20, 30, 0, 1, 2, 3])
     )
-    assert trainer.algorithm.prepare(trainer.collect())["target"][2, 0] == 1 + 0.5 * 23
+    assert trainer.algorithms[0].prepare(trainer.collect()[0])["target"][2, 0] == 1 + 0.5 * 23

@@ -22,7 +22,7 @@ def learned_values(algo, *overrides):
     trainer = trainer_of(*job(algo), "algo.gamma=0.5", f"env.box={algo in CONTINUOUS}", *fixed, *overrides)
     while trainer.steps < 1200:
         trainer.iterate()
-    algorithm, features = trainer.algorithm, torch.eye(4)[:3]
+    algorithm, features = trainer.algorithms[0], torch.eye(4)[:3]
     params = algorithm.agent.distribution(features, None)
     if algo == "dqn":
         return params.amax(1).tolist()
@@ -61,7 +61,7 @@ def test_epsilon_falls_and_is_the_share_of_random_actions():
     settings = ("algo.epsilon_share=0.5", "algo.epsilon_end=0.2", "schedule_steps=12800", "env.num_envs=400")
     trainer, shares = trainer_of(*job("dqn"), "env=chain", *settings, "algo.learning_starts=1e9"), []
     for _ in range(4):
-        rollout = trainer.collect()
+        rollout = trainer.collect()[0]
         shares.append(2 * (rollout["action"] != rollout["params"].argmax(-1)).float().mean().item())
         trainer.steps += 3200
     assert shares == pytest.approx([1, 0.6, 0.2, 0.2], abs=0.05)
@@ -70,7 +70,7 @@ def test_epsilon_falls_and_is_the_share_of_random_actions():
 @pytest.mark.parametrize("algo", CONTINUOUS)
 def test_actions_are_uniform_until_learning_starts_and_noise_can_be_held(algo):
     trainer = trainer_of(*job(algo), "env=aim", "env.num_envs=999", "algo.hold_noise=4")
-    action = trainer.collect()["env_action"][..., 0]
+    action = trainer.collect()[0]["env_action"][..., 0]
     quartiles = action.quantile(torch.tensor([0, 0.25, 0.5, 0.75, 1])).tolist()
     assert quartiles == pytest.approx([10, 11.5, 13, 14.5, 16], abs=0.2)
     assert [torch.equal(action[0], it) for it in action] == [True] * 4 + [False] * 4

@@ -68,6 +68,6 @@ def test_without_a_gpu_cuda_is_bad_input():
 def test_a_buffer_lives_on_the_gpu_and_must_fit_there():
     trainer = trainer_of(*TINY, *TINY_REPLAY, "algo=dqn", "backend=cuda")
     trainer.iterate()
-    assert trainer.replay.contents()["obs"].is_cuda
+    assert trainer.learners[0].replay.contents()["obs"].is_cuda
     with pytest.raises(rlharness.InputError, match="are free on cuda"):
         trainer_of("algo=dqn", "backend=cuda", "algo.buffer_size=1e10")

@@ -14,7 +14,7 @@ def changes(values):
 @pytest.mark.parametrize(("source", "key"), [("algo=skilled", "skill"), ("env.info=[goal]", "goal")])
 def test_info_is_kept_for_an_episode_and_no_longer_and_initial_state_sees_it(source, key):
     trainer = trainer_of(TOY, "agent=recurrent", source, "algo.rollout_steps=20")
-    halves = trainer.collect(), trainer.collect()
+    halves = trainer.collect()[0], trainer.collect()[0]
     info, is_first = (
         torch.cat([it["info"][key] for it in halves]),
         torch.cat([it["is_first"] for it in halves]),
@@ -22,7 +22,7 @@ def test_info_is_kept_for_an_episode_and_no_longer_and_initial_state_sees_it(sou
     assert torch.equal(changes(info), is_first[1:])
     assert is_first[1:].any()
 
-    agent, first = trainer.algorithm.agent, halves[0]
+    agent, first = trainer.algorithms[0].agent, halves[0]
     start = {"hidden": info[0].sum(1, keepdim=True).expand(-1, 8)}
     params, _ = agent(first["obs"][0], start, ~is_first[0], {key: info[0]})
     torch.testing.assert_close(params, first["params"][0])

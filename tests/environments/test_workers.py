@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from rlharness import RunError, Streams
+from rlharness.core.workers import Worker, Workers
 from rlharness.environments.gym_ids import Gym, GymConfig
-from rlharness.environments.workers import Worker, Workers
 from support import TINY_PPO, TOY, finished, run_of
 
 
@@ -20,7 +20,7 @@ class Servant:
 
 
 def test_each_worker_is_a_process_and_one_that_will_not_close_is_killed(monkeypatch):
-    monkeypatch.setattr("rlharness.environments.workers.PATIENCE", 0.3)
+    monkeypatch.setattr("rlharness.core.workers.PATIENCE", 0.3)
     workers = Workers([Servant] * 2)
     pids = workers.call("pid")
     assert len({os.getpid(), *pids}) == 3

@@ -70,14 +70,14 @@ def test_atari_has_grey_frames_clipped_rewards_and_lives_that_end_a_return_but_n
     trainer = trainer_of(
         "env=ALE/MsPacman-v5", "env.num_envs=1", "algo.rollout_steps=300", "agent.channels=[2,2]"
     )
-    rollout = trainer.collect()
+    rollout = trainer.collect()[0]
     assert (rollout["obs"].shape[2:], rollout["state"]["frames"].shape[2:]) == ((84, 84), (3, 84, 84))
     assert rollout["score"].max() >= 10
     assert torch.equal(rollout["reward"], rollout["score"].sign())
     death = int(rollout["life_lost"].nonzero()[0, 0])
     assert not rollout["is_first"][1 : death + 2].any()
-    trainer.algorithm.baseline.scale_reward.forward = lambda reward, *_: reward
-    assert trainer.take_in(rollout, None)["target"][death].item() == pytest.approx(
+    trainer.algorithms[0].baseline.scale_reward.forward = lambda reward, *_: reward
+    assert trainer.learners[0].take_in(rollout, None)["target"][death].item() == pytest.approx(
         rollout["reward"][death].item(), abs=1e-6
     )
     trainer.close()

@@ -233,7 +233,7 @@ def test_what_prepare_gives_is_never_dropped_in_silence(extra, words):
 def test_a_run_draws_only_so_far_ahead_of_its_priorities_and_moves_beta_on():
     settings = ("algo.buffer=prioritised", "algo.buffer.draws_ahead=3", "algo.learning_starts=0")
     trainer, sizes = trainer_of(*DQN_JOB, *settings, "schedule_steps=64"), []
-    buffer = trainer.replay.by_name["replay"]
+    buffer = trainer.learners[0].replay.by_name["replay"]
     buffer.prioritize = lambda slots, error: sizes.append(len(slots))
     trainer.iterate(), trainer.iterate()
     assert (sizes, buffer.beta) == ([3, 1, 3, 1], pytest.approx(0.7))

@@ -90,14 +90,14 @@ def test_a_discrete_observation_outside_its_space_is_named():
 
 def test_outputs_of_the_wrong_width_are_named_without_the_switch():
     trainer = trainer_of(*TINY_PPO)
-    spoil(trainer.algorithm.agent, "respond", None, lambda it: it.repeat(1, 2))
+    spoil(trainer.algorithms[0].agent, "respond", None, lambda it: it.repeat(1, 2))
     with pytest.raises(RunError, match=r"Auto.respond gave shape \[4, 4\], but the head needs \[batch, 2\]"):
         trainer.iterate()
 
 
 def test_an_agent_that_fails_only_while_it_learns_is_named():
     trainer = trainer_of(*TINY_PPO, "debug=true")
-    agent = trainer.algorithm.agent
+    agent = trainer.algorithms[0].agent
     spoil(agent, "respond", None, lambda it: it * NAN if agent.training else it)
     with pytest.raises(RunError, match="agent=auto is at fault: its output in train mode is NaN"):
         trainer.iterate()

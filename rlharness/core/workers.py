@@ -6,8 +6,9 @@ import signal
 import time
 import traceback
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from operator import methodcaller
@@ -24,8 +25,8 @@ LINGER = 0.002  # seconds: about as long as a small policy takes to act
 
 
 class Local:
-    def __init__(self, builders: Sequence[Callable[[], Any]]) -> None:
-        self.objects = [guarded(build) for build in builders]
+    def __init__(self, builders: Mapping[str, Callable[[], Any]]) -> None:
+        self.objects = [guarded(build) for build in builders.values()]
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
         return [guarded(getattr(one, method), *arguments) for one in self.objects]
@@ -45,32 +46,41 @@ def guarded(function: Callable[..., Any], *arguments: Any) -> Any:
     except (InputError, RunError):
         raise
     except Exception as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        raise RunError(f"{describe(error)} ({Path(place.filename).name}, line {place.lineno})") from error
+        raise in_words(error) from error
     finally:
         if threads > 1:
             torch.set_num_threads(threads)
 
 
+def in_words(error: Exception) -> RunError:
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return RunError(f"{describe(error)} ({Path(place.filename).name}, line {place.lineno})")
+
+
 class Workers:
     """Forked, so that they start in milliseconds and know all that this process has defined or registered."""
 
-    def __init__(self, builders: Sequence[Callable[[], Any]]) -> None:
+    def __init__(self, builders: Mapping[str, Callable[[], Any]], linger: float = LINGER) -> None:
+        """The keys of `builders` name the workers in messages."""
         if not hasattr(os, "fork"):
-            raise InputError("env.workers needs a system that can fork. Use env.workers=0.")
+            raise InputError("worker processes need a system that can fork. Leave out the workers.")
         self.workers: list[Worker] = []
         self.close = weakref.finalize(self, dismiss, self.workers, os.getpid())
         try:
-            self.workers.extend(map(Worker, builders))
+            self.workers.extend(Worker(name, build, linger) for name, build in builders.items())
             self.answers()
         except BaseException:
             self.close()
             raise
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
-        for worker in self.workers:
-            worker.send((method, arguments))
+        self.send(method, [arguments] * len(self.workers))
         return self.answers()
+
+    def send(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> None:
+        """Each worker gets arguments of its own. `answers` waits for the results."""
+        for worker, own in zip(self.workers, arguments, strict=True):
+            worker.send((method, own))
 
     def answers(self) -> list[Any]:
         answers = [worker.receive() for worker in self.workers]
@@ -80,13 +90,14 @@ class Workers:
 
 
 class Worker:
-    def __init__(self, build: Callable[[], Any]) -> None:
+    def __init__(self, name: str, build: Callable[[], Any], linger: float) -> None:
+        self.name = name
         self.pipe, theirs = Pipe()
         self.status: int | None = None
         parent = os.getpid()
         self.pid = fork()
         if self.pid == 0:
-            serve(build, theirs, parent)
+            serve(build, theirs, parent, linger)
         with suppress(OSError):  # it has already died
             os.setpgid(self.pid, self.pid)  # out of the terminal's reach, with all that it starts
         theirs.close()
@@ -105,7 +116,7 @@ class Worker:
                 return self.pipe.recv()
         self.ended(PATIENCE)
         how = cause_of_death(self.status or 0)
-        raise RunError(f"the environment worker with process id {self.pid} {how}.")
+        raise RunError(f"{self.name} with process id {self.pid} {how}.")
 
     def ended(self, wait: float) -> bool:
         deadline = time.monotonic() + wait
@@ -133,7 +144,7 @@ def dismiss(workers: list[Worker], owner: int) -> None:
         worker.pipe.close()
 
 
-def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
+def serve(build: Callable[[], Any], pipe: Connection, parent: int, linger: float) -> NoReturn:
     status = 1
     try:
         die_with(parent)
@@ -145,7 +156,7 @@ def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
         served, method, poller = attempt(build), "", poller_of(pipe)
         pipe.send(served if isinstance(served, Exception) else None)
         while method != "close" and not isinstance(served, Exception):
-            linger(poller)
+            stay_awake(poller, linger)
             method, arguments = pipe.recv()
             pipe.send(attempt(methodcaller(method, *arguments), served))
         status = 0
@@ -156,15 +167,20 @@ def serve(build: Callable[[], Any], pipe: Connection, parent: int) -> NoReturn:
         os._exit(status)
 
 
+def even_spans(count: int, parts: int) -> list[range]:
+    """`range(count)`, cut into neighbouring parts of nearly one size."""
+    return [range(*ends) for ends in pairwise(count * index // parts for index in range(parts + 1))]
+
+
 def poller_of(pipe: Connection) -> "select.poll":
     poller = select.poll()
     poller.register(pipe, select.POLLIN)
     return poller
 
 
-def linger(poller: "select.poll") -> None:
+def stay_awake(poller: "select.poll", seconds: float) -> None:
     """Stay on this core, giving way to others. Workers that sleep are often woken on the same one."""
-    deadline = time.perf_counter() + LINGER
+    deadline = time.perf_counter() + seconds
     while not poller.poll(0) and time.perf_counter() < deadline:
         os.sched_yield()
 

@@ -1,0 +1,3 @@
+defaults:
+  - pettingzoo
+id: mpe2.simple_spread_v4

@@ -1,0 +1,1 @@
+"""The built-in places for actors to run in."""

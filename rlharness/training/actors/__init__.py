@@ -1,0 +1,1 @@
+"""Collection: actors, the processes that host them, and what passes between those and the learner."""

@@ -1,0 +1,84 @@
+"""A crew in a worker, where a deployment brings it messages."""
+
+import traceback
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import gymnasium
+
+from rlharness.config.schema import Config
+from rlharness.core.backend import Backend
+from rlharness.core.environment import Task
+from rlharness.core.errors import InputError, RunError
+from rlharness.core.sources import SCRIPT
+from rlharness.core.workers import in_words
+from rlharness.runs.manifest import describe_setup
+from rlharness.runs.state import State
+from rlharness.training.actors.crew import Crew
+from rlharness.training.actors.wire import pack, unpack
+from rlharness.training.components import build_algorithm, build_backend
+
+
+class Request(NamedTuple):
+    method: str  # of the host, or else of its crew
+    arguments: tuple[Any, ...]
+    weights: Sequence[State] | None  # to take first
+
+
+class Reply(NamedTuple):
+    value: Any  # or the error
+    build_seconds: float
+
+
+class Host:
+    def __init__(self, config: Config, numbers: range) -> None:
+        self.config, self.numbers = config, numbers
+        # A script may have registered its environment, which a new process would not know of.
+        env_id = str(getattr(config.env.options, "id", "")).rpartition(":")[2]
+        self.specs = {env_id: gymnasium.registry[env_id]} if env_id in gymnasium.registry else {}
+        self.thread: ThreadPoolExecutor | None = None
+
+    def __call__(self, message: bytes) -> bytes:
+        if self.config.backend.options.threads == 1:
+            return self.answer(message)
+        # After a fork, OpenMP waits for ever for the threads of the forking one. A new one gets its own.
+        self.thread = self.thread or ThreadPoolExecutor(1)
+        return self.thread.submit(self.answer, message).result()
+
+    def answer(self, message: bytes) -> bytes:
+        try:
+            if not hasattr(self, "backend"):
+                self.backend = build_backend(self.config)
+            with self.backend.activated():
+                before, (method, arguments, weights) = self.backend.build_seconds, unpack(message)
+                if weights is not None:
+                    self.crew.take(weights)
+                value = (getattr(self, method, None) or getattr(self.crew, method))(*arguments)
+                return pack(Reply(value, self.backend.build_seconds - before))
+        except Exception as error:
+            told = error if isinstance(error, InputError | RunError) else in_words(error)
+            told.add_note(f"In a worker:\n{traceback.format_exc()}")
+            return pack(Reply(told, 0.0))
+
+    def open(self) -> list[dict[str, Any]]:
+        """Returns its code and platform."""
+        for env_id, spec in self.specs.items():
+            gymnasium.registry.setdefault(env_id, spec)
+        self.crew = Crew(self.config, self.backend, self.numbers)
+        return [setup_of(self.config, self.crew.posts[0].env.sources(), self.backend)]
+
+    def hire(self, tasks: Sequence[Task]) -> None:
+        device = self.backend.device
+        self.crew.algorithms = [build_algorithm(self.config, task).to(device) for task in tasks]
+        self.crew.mirror()
+
+
+def setup_of(config: Config, sources: dict[str, str], backend: Backend) -> dict[str, Any]:
+    """What actors depend on. A script's classes reach a worker whole, so they cannot differ."""
+    setup = describe_setup([choice.entry for choice in config.choices.values()], sources, backend)
+    own = {name for name in setup["source"] if name.startswith(SCRIPT)}
+    return setup | {
+        "plugins": {},
+        "source": {name: it for name, it in setup["source"].items() if name not in own},
+    }
