@@ -398,5 +398,11 @@ class FirstTimer(Logger):
         (run.dir / "notes").mkdir()
 
 
+@fails("contract", "differs from one with deploy=local.* in the order of the hosts")
+class Shuffling(rlharness.Deployment):
+    def receive(self):
+        return self.answers[::-1]
+
+
 for kind in KINDS:
     globals()[KINDS[kind].hook] = rlharness.hookimpl(lambda plugins=PLUGINS[kind]: plugins)

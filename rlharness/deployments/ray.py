@@ -64,9 +64,10 @@ class Ray(Deployment):
         asked = {"num_cpus": needs.threads, "num_gpus": GPU_SHARE * needs.has_gpu}
         remote = ray.remote(**asked, scheduling_strategy="SPREAD")(worker_class())
         self.workers = {name: remote.remote() for name in hosts}
-        # On this machine, a worker imports from where the learner does.
+        # On this machine, a worker imports from where the learner does, and has its home and its cache.
         paths = [] if config.address else [str(Path(path).absolute()) for path in sys.path]
-        variables = {name: os.environ[name] for name in VARIABLES if name in os.environ}
+        names = VARIABLES if config.address else (*VARIABLES, "HOME")
+        variables = {name: os.environ[name] for name in names if name in os.environ}
         self.pending = [
             self.workers[name].adopt.remote(paths, variables, pickled(host)) for name, host in hosts.items()
         ]

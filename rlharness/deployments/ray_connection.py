@@ -2,18 +2,20 @@
 
 import logging
 import os
+import shutil
 import signal
 import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from rlharness.core.errors import InputError, describe
 from rlharness.core.settings import variable
 
+TOKEN = ".ray/auth_token"
 QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DEDUP_LOGS": "0"}
 # Despite its name, this holds on Linux too: Ray then listens on loopback, and looks for no other address.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
@@ -52,17 +54,27 @@ def start_private(ray: Any, cpus: int, home: Path) -> None:
     # Even with its statistics off, Ray asks the metadata services of three clouds which one it is in,
     # unless it finds this file. It asks Google's for TPUs too, unless it is told their number.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
+    # A process keeps the first token that Ray finds or makes, so both homes must hold the same one.
+    usual_token, token = Path.home() / TOKEN, home / TOKEN
+    copy_if_missing(usual_token, token)
     constants = sys.modules[
         "ray._private.ray_constants"
     ]  # it has read LOOPBACK if the user imported it first
     usual, constants.ENABLE_RAY_CLUSTER = constants.ENABLE_RAY_CLUSTER, False  # type: ignore[attr-defined]
-    real_home = {"env_vars": {"HOME": str(Path.home())}}
     try:
         with variables({"HOME": str(home)}):
             options = {"include_dashboard": False, "resources": {"TPU": 0}, "logging_level": logging.ERROR}
-            ray.init("local", num_cpus=cpus, runtime_env=real_home, **options)
+            ray.init("local", num_cpus=cpus, **options)
     finally:
         constants.ENABLE_RAY_CLUSTER = usual  # type: ignore[attr-defined]
+    copy_if_missing(token, usual_token)
+
+
+def copy_if_missing(source: Path, target: Path) -> None:
+    with suppress(OSError):  # there is none, or the home cannot be written to
+        if source.is_file() and not target.exists():
+            target.parent.mkdir(mode=0o700, exist_ok=True)
+            shutil.copy(source, target)
 
 
 @contextmanager

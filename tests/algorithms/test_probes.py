@@ -128,3 +128,14 @@ def test_the_critic_bootstraps_with_the_memory_of_the_episode_that_was_truncated
         frames @ torch.tensor([0.0, 10, 20, 30, 0, 1, 2, 3])
     )
     assert trainer.algorithms[0].prepare(trainer.collect()[0])["target"][2, 0] == 1 + 0.5 * 23
+
+
+def test_impala_discounts_a_step_by_how_much_less_likely_its_action_has_become():
+    trainer = trainer_of(*RAW, "algo=impala", "algo.rollout_steps=1", "env.num_envs=3", "algo.rho_clip=1.5")
+    (rollout,), impala = trainer.collect(), trainer.algorithms[0]
+    fresh = impala.prepare(rollout)["advantage"]
+    assert torch.allclose(fresh, impala.baseline(impala.agent, rollout)["advantage"])
+    stale = rollout | {"params": rollout["params"] - torch.tensor([0.5, 1.2, 4.0]).log()[:, None]}
+    assert (impala.prepare(stale)["advantage"] / fresh)[0].tolist() == pytest.approx(
+        [0.5, 1.2, 1.5], rel=1e-4
+    )

@@ -31,6 +31,8 @@ from support import (
         (*TINY_PG, "agent=transformer"),
         (*TINY_PPO, TOY, "env.kwargs={obs:camera,action:nested,mask:info}", "agent=lstm", "debug=true"),
         (*TINY, "algo=a2c", "env=acrobot"),
+        (*TINY, "algo=impala", "actors=3", "actor.epsilon=0.1"),
+        (*TINY_PPO, "env=pettingzoo", "env.id=game_toys", "env.global_state=true"),
         (*TINY, *TINY_REPLAY, "algo=sac", "env=pendulum", "algo.buffer=reservoir"),
         (*TINY, *TINY_REPLAY, "algo=td3", "env=Pendulum-v1", "algo.n_step=3"),
         (

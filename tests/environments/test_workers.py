@@ -21,7 +21,7 @@ class Servant:
 
 def test_each_worker_is_a_process_and_one_that_will_not_close_is_killed(monkeypatch):
     monkeypatch.setattr("rlharness.core.workers.PATIENCE", 0.3)
-    workers = Workers([Servant] * 2)
+    workers = Workers({"one": Servant, "two": Servant})
     pids = workers.call("pid")
     assert len({os.getpid(), *pids}) == 3
     with pytest.raises(RunError, match="AttributeError"):
@@ -60,7 +60,7 @@ def test_a_program_that_an_environment_starts_can_be_terminated():
 
 
 def test_the_last_words_of_a_worker_that_has_exited_are_read():
-    worker = Worker(lambda: 1 / 0)
+    worker = Worker("it", lambda: 1 / 0, 0)
     assert worker.ended(30)
     assert "ZeroDivisionError" in str(worker.receive())
     worker.pipe.close()

@@ -22,7 +22,10 @@ def test_wrappers_apply_in_order_and_are_named_in_the_model_file():
     )
     given = "[{name:FrameStackObservation,stack_size:3},{name:ReshapeObservation,shape:[2,6]}]"
     run = finished(*TINY_PPO, "env=CartPole-v1", f"env.wrappers={given}")
-    assert json.loads((run.dir / "task.json").read_text())["observation_space"]["shape"] == [2, 6]
+    assert json.loads((run.dir / "task.json").read_text())["policies"][0]["observation_space"]["shape"] == [
+        2,
+        6,
+    ]
     assert wrappers_in(run) == [stack, reshape]
 
 

@@ -41,7 +41,7 @@ def test_each_scaffold_installs_trains_and_passes_its_own_tests(python, source, 
     for kind in KINDS:
         assert f"{KINDS[kind].key}=my-first  (rlharness-{kind}-my-first 0.1.0)" in listing
 
-    others = "agent=my-first backend=my-first export.formats=my-first logger=my-first"
+    others = "agent=my-first backend=my-first deploy=my-first export.formats=my-first logger=my-first"
     jobs = [f"algo=my-first {WORKERS} {others}", f"{DQN} algo.buffer=my-first env=my-first"]
     expect_every_verb_to_work(python, jobs, sweep=f"{jobs[0]} env=CartPole-v1,my-first".replace(WORKERS, ""))
     assert Path("models0/policy.ts").exists()

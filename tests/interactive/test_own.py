@@ -118,7 +118,7 @@ def test_plugin_classes_and_factories_serve_too():
     limited = rlharness.train(
         "algo=pg", "total_steps=1", env=functools.partial(gymnasium.make, "CartPole-v1")
     )
-    assert json.loads((limited.dir / "task.json").read_text())["time_limit"] == 500
+    assert json.loads((limited.dir / "task.json").read_text())["policies"][0]["time_limit"] == 500
 
 
 class Stepless(gymnasium.Env):

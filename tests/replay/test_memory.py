@@ -85,7 +85,7 @@ def test_the_agent_makes_of_a_stored_step_what_it_made_of_it_in_play():
 
 def test_the_next_mask_is_that_of_the_next_observation_even_at_a_time_limit():
     with parts_of(*DQN_JOB, "env=taxi", "env.max_episode_steps=3") as parts:
-        rollout, taxi = parts.collect(), parts._trainer.actor.env.make().unwrapped
+        rollout, taxi = parts.collect(), parts._trainer.actors.site.crew.posts[0].env.make().unwrapped
     masks = [taxi.action_mask(obs).tolist() for obs in rollout["next_obs"].flatten().tolist()]
     assert rollout["next_action_mask"].flatten(0, 1).tolist() == masks
 

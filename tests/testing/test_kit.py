@@ -22,8 +22,13 @@ def test_every_check_has_a_plugin_that_fails_it():
     assert {name for _, name, _ in FAULTS} == NAMES
 
 
-NEEDS = {"env=gym": ["env.id=LunarLander-v3"], "logger=early_stop": ["logger.early_stop.score=1e9"]}
+NEEDS = {
+    "env=gym": ["env.id=LunarLander-v3"],
+    "env=pettingzoo": ["env.id=game_toys"],
+    "logger=early_stop": ["logger.early_stop.score=1e9"],
+}
 BUILT_IN = [f"{kind}={name}" for kind in KINDS for name in Registry().names(kind)]
+BUILT_IN.remove("deploy=ray")  # which tests/deployments starts away from the network
 
 
 @pytest.mark.parametrize("choice", BUILT_IN)

@@ -5,6 +5,7 @@ import torch
 
 from rlharness import RunError
 from rlharness.core import tree
+from rlharness.testing.subject import first_actor
 from support import TINY_PPO, TOY, parts_of, trainer_of
 
 NAN = float("nan")
@@ -76,7 +77,9 @@ def spoil(owner, method, key, change):
 def test_the_component_at_fault_is_named(path, key, change, message):
     trainer = trainer_of(*TINY_PPO, "agent=gru", "debug=true")
     owner, _, method = path.rpartition(".")
-    spoil(trainer.get_submodule(owner), method, key, change)
+    (learner,) = trainer.learners
+    learner.actor = first_actor(trainer).actor
+    spoil(learner.get_submodule(owner), method, key, change)
     with pytest.raises(RunError, match=message):
         trainer.iterate()
 

@@ -53,7 +53,7 @@ def test_a_gif_shows_each_step_of_the_first_episode_and_changes_no_score(cli, en
 
 @pytest.mark.parametrize("name", ["cartpole", "acrobot", "pendulum", "mountaincar", "mountaincar_continuous"])
 def test_a_tensor_environment_is_drawn_in_the_state_that_it_observes(name):
-    env = trainer_of(*JOB, f"env={name}").actor.env
+    env = trainer_of(*JOB, f"env={name}").actors.site.crew.posts[0].env
     original = gymnasium.make(env.follows, render_mode="rgb_array").unwrapped
     original.reset(seed=0)
     original.state = env.state[0].numpy()
