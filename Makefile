@@ -22,6 +22,8 @@ benchmark: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.predict
 	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.workers
+	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.buffers
 	$(BIN)/python -m benchmarks.kills
 	$(BIN)/python -m benchmarks.serving
@@ -30,6 +32,7 @@ benchmark: .venv/installed-dev .venv-peers/installed
 results: .venv/installed-dev .venv-peers/installed
 	$(BIN)/python -m benchmarks.results
 	$(BIN)/python -m benchmarks.learning
+	$(BIN)/python -m benchmarks.games
 
 install: .venv/installed
 

@@ -43,6 +43,7 @@ class Job(NamedTuple):
 
 JOBS = [
     Job("algo=pg env=cartpole", "CartPole-v1", 475),
+    Job("algo=impala env=cartpole actors=4", "CartPole-v1", 475, 5),
     Job("algo=ppo env=gym env.id=Acrobot-v1", "Acrobot-v1", -100),
     *(
         Job(f"algo=ppo env=cartpole_blind agent={it}", blind_cartpole, 475, 5)

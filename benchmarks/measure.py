@@ -14,6 +14,8 @@ OURS = (sys.executable, "-m", "rlharness")
 PEER_PYTHON = ROOT / ".venv-peers/bin/python"
 PEER = (PEER_PYTHON, "-m", "benchmarks.peer")
 ROUNDS = 3
+# Put before a command, it gives it a network with nothing but loopback. Ray is never started outside one.
+ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -41,6 +43,14 @@ def run(*line: object, status: int = 0) -> Process:
             raise SystemExit(f"{line} failed:\n{errors.read()}")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Process(output, seconds, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def isolate() -> None:
+    """Start this program again, off the network, and so that all that it starts ends with it."""
+    if "RLHARNESS_ISOLATED" not in os.environ:
+        os.environ["RLHARNESS_ISOLATED"] = "1"
+        own_processes = "unshare", "--pid", "--fork", "--kill-child", "--mount-proc"
+        os.execvp(ISOLATED[0], [*ISOLATED, *own_processes, sys.executable, *sys.orig_argv[1:]])
 
 
 def alternate(jobs: Mapping[Key, Callable[[], Value]], rounds: int = ROUNDS) -> dict[Key, list[Value]]:

@@ -100,8 +100,9 @@ def with_inner(values: dict[str, Any]) -> dict[str, Any]:
 def applied(values: dict[str, Any], overrides: Sequence[str]) -> dict[str, Any]:
     """A config in its plain form, with dotted overrides merged in."""
     for _, key, text in sorted(map(split, overrides), key=lambda it: it[1] != "deploy"):
-        if key == "deploy":  # another plugin, to which the stored options do not apply
-            values = values | {key: {"name": text}}
+        if key == "deploy":  # the options of one plugin do not apply to another
+            is_same = isinstance(old := values.get(key), dict) and old.get("name") == text
+            values = values | {key: old if is_same else {"name": text}}
             continue
         parsed = hydra_reading(text)
         change: Any = text if parsed is None or parsed.is_sweep_override() else parsed.value()

@@ -10,10 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.measure import ISOLATED
 from rlharness import InputError
 from support import ROOT, TINY_PPO, run_of
-
-ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
 
 
 def can_isolate():

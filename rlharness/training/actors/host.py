@@ -35,7 +35,7 @@ class Host:
     def __init__(self, config: Config, numbers: range) -> None:
         self.config, self.numbers = config, numbers
         # A script may have registered its environment, which a new process would not know of.
-        env_id = str(getattr(config.env.options, "id", "")).rpartition(":")[2]
+        env_id = str(getattr(config.env.options, "id", ""))
         self.specs = {env_id: gymnasium.registry[env_id]} if env_id in gymnasium.registry else {}
         self.thread: ThreadPoolExecutor | None = None
 
