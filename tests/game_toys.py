@@ -54,6 +54,7 @@ class Party(ParallelEnv):
             assert self.action_space(player).contains(action)
             assert player == "pilot" or action != (self.cards[player] + 1) % 3, "a masked action was taken"
         rewards = {it: 1 - min(1, abs(np.sum(action) - self.cards[it])) for it, action in actions.items()}
+        rewards = {"index": dict(enumerate(rewards.values())), "sum": 1.0}.get(self.fault, rewards)
         self.time += 1
         obs, infos = self.deal()
         if self.fault == "stranger":

@@ -30,5 +30,6 @@ def is_bounded_box(space: Space) -> bool:
 def refusal(task: Task, need: str) -> InputError:
     space = task.action_space
     fitting = {"dqn or ": isinstance(space, spaces.Discrete), "sac, td3 or ": is_bounded_box(space)}
-    others = "".join(names for names, fits in fitting.items() if fits)
-    return InputError(f"{need}, but {task.name} has {' '.join(str(space).split())}. Try algo={others}ppo.")
+    others = "".join(names for names, fits in fitting.items() if fits and not task.policy)
+    owner = f"the policy {task.policy}" if task.policy else task.name
+    return InputError(f"{need}, but {owner} has {' '.join(str(space).split())}. Try algo={others}ppo.")

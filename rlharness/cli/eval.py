@@ -14,7 +14,9 @@ from rlharness.runs.strangers import distrust
 
 def main(arguments: Sequence[str]) -> int:
     parser = run_parser("eval", "a run folder, or a model file")
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="for a file: env=NAME, env.*, seed")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="key=value", help="eval.env.*; for a file: env=NAME, env.*, seed"
+    )
     parser.add_argument("--episodes", metavar="N", help="by default, the run's eval.episodes")
     parser.add_argument(
         "--video", type=Path, metavar="FILE", help="film the first episode: .gif, .mp4, .webm"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rlharness.cli.arguments import add_checkpoint, checkpoint_of, only_json_on_stdout, run_parser
-from rlharness.cli.summary import check_in_words
+from rlharness.cli.summary import aligned, check_in_words
 from rlharness.cli.terminal import show
 from rlharness.runs.strangers import distrust
 
@@ -44,13 +44,8 @@ def main(arguments: Sequence[str]) -> int:
         files = {key: list(map(str, getattr(outcome, key))) for key in ("files", "references")}
         print(json.dumps(files | {"step": outcome.step, "checks": outcome.checks}, indent=2))
     else:
-        checks = [f"{'Check ' + name:<18} {check_in_words(check)}" for name, check in outcome.checks.items()]
-        show(
-            [
-                f"{'Checkpoint':<19}step {outcome.step:,}",
-                *checks,
-                *(f"{'Wrote':<19}{file}" for file in outcome.files + outcome.references),
-            ]
-        )
+        checks = [(f"Check {name}", check_in_words(check)) for name, check in outcome.checks.items()]
+        written = [("Wrote", str(file)) for file in outcome.files + outcome.references]
+        show(aligned([("Checkpoint", f"step {outcome.step:,}"), *checks, *written]))
     outcome.expect_passed()
     return 0

@@ -40,6 +40,7 @@ def origin(card: "Card") -> list[str]:
     rows = {
         "Made by": f"rlharness, format {card.format}" if card.format else "another program",
         "Trained": f"{card.algo} on {card.env}, seed {card.seed}" if card.is_of_an_agent else "",
+        "Plays": ", ".join(card.players),
         "Step": "" if card.step is None else f"{card.step:,}",
         "Fingerprint": card.fingerprint,
         "Weights": card.weights,

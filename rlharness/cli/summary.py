@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,5 +62,9 @@ def summary(folder: Path, result: dict[str, Any]) -> str:
         rows["Details"] = "traceback.txt"
     verb = "eval {} --episodes 100" if result["eval"] else "resume {}"
     rows["Next"] = "rlharness " + verb.format(as_argument(shown))
-    width = max(18, *map(len, rows))
-    return "\n".join(f"{label:<{width}} {printable(text)}" for label, text in rows.items())
+    return "\n".join(map(printable, aligned(list(rows.items()))))
+
+
+def aligned(rows: Sequence[tuple[str, str]]) -> list[str]:
+    width = max(18, *(len(label) for label, _ in rows))
+    return [f"{label:<{width}} {text}" for label, text in rows]

@@ -11,6 +11,7 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
 
 from rlharness.config.loggers import by_name
+from rlharness.config.other_names import INSTEAD
 from rlharness.config.schema import merged
 from rlharness.core.errors import InputError
 from rlharness.core.hooks import Entry
@@ -53,6 +54,9 @@ class Rewriter:
         if key_of(override).startswith("~"):
             return [override]
         _, key, value = split(override)
+        ours = INSTEAD.get(key) or INSTEAD.get(override.casefold())
+        if ours and value not in self.groups.get(key, ()):  # a plugin may have that name
+            raise InputError(f"{override} is not known. Use {ours}.")
         if re.match(r"hydra\b", key):
             hint = "Use run_dir." if key.endswith(".dir") else "With -m, hydra/launcher and its options do."
             raise InputError(f"{key} has no effect. {hint}")
@@ -75,6 +79,8 @@ class Rewriter:
             return [f"{target}={spelled(name, choices)}"]
         if group == "env" and re.search(r"-v\d+$|:", name, re.IGNORECASE):
             return [f"{target}=gym", f"++{key}.id={quoted(name)}"]
+        if group == "env" and re.fullmatch(r"[\w.]+_v\d+", name):
+            return [f"{target}=pettingzoo", f"++{key}.id={quoted(name)}"]
         raise self.registry.unknown(group, key, name, choices)
 
     def parses_as_meant(self, key: str, value: str) -> bool:

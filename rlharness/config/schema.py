@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import yaml
 
-from rlharness.config import sb3_names
+from rlharness.config import other_names
 from rlharness.config.exports import ExportConfig, Exports, parse_exports
 from rlharness.config.loggers import parse_loggers
 from rlharness.core.algorithm import Algorithm
@@ -200,7 +200,7 @@ def parse_choice(kind: str, section: str, values: Any, registry: Registry) -> Ch
     options = {key: value for key, value in values.items() if key != "name"}
     for key in options.keys() - entry.plugin.config.__dataclass_fields__.keys():
         described = {row["key"]: row["help"] for row in document(entry.plugin.config())}
-        for ours in filter(described.__contains__, sb3_names.OURS.get(key, "").split()):
+        for ours in filter(described.__contains__, other_names.OURS.get(key, "").split()):
             raise InputError(f"{section}.{key} is not an option. See {section}.{ours}: {described[ours]}")
         for other in registry.of_kind(kind):
             if key in other.plugin.config.__dataclass_fields__:

@@ -77,6 +77,7 @@ class Card(msgspec.Struct, frozen=True, omit_defaults=True):
     seed: int | None = None
     algo: str = ""
     env: str = ""
+    policy: str = ""  # its name, if its game has several
     players: tuple[str, ...] = ()  # of a game: those that it was trained to play
     env_config: dict[str, Any] = msgspec.field(default_factory=dict)
     wrappers: tuple[dict[str, Any], ...] = ()

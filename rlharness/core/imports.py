@@ -1,9 +1,10 @@
 """Imports a module that a config names."""
 
 import importlib
+import pkgutil
 import sys
 
-from rlharness.core.errors import InputError
+from rlharness.core.errors import InputError, suggest
 
 
 def users_module(name: str) -> object:
@@ -19,4 +20,9 @@ def users_module(name: str) -> object:
     except ModuleNotFoundError as error:
         if not f"{name}.".startswith(f"{error.name}."):
             raise
+        if (package := sys.modules.get(parent := str(error.name).rpartition(".")[0])) is not None:
+            inside = [it.name for it in pkgutil.iter_modules(getattr(package, "__path__", ()))]
+            raise InputError(
+                f"{parent} has no such module. {suggest(words[-1], inside, f'{parent}.')}"
+            ) from error
         raise InputError("it must be installed, in the working directory, or on PYTHONPATH.") from error

@@ -138,9 +138,10 @@ def dismiss(workers: list[Worker], owner: int) -> None:
         worker.send(("close", ()))
     deadline = time.monotonic() + PATIENCE
     for worker in workers:
-        if not worker.ended(deadline - time.monotonic()):
+        worker.ended(deadline - time.monotonic())
+        with suppress(OSError):  # neither it nor anything that it started is left
             os.killpg(worker.pid, signal.SIGKILL)
-            worker.ended(PATIENCE)
+        worker.ended(PATIENCE)
         worker.pipe.close()
 
 
@@ -148,6 +149,9 @@ def serve(build: Callable[[], Any], pipe: Connection, parent: int, linger: float
     status = 1
     try:
         die_with(parent)
+        os.register_at_fork(
+            after_in_child=pipe.close
+        )  # or after its death, a large message would wait for ever
         # Ctrl-C and a scheduler's SIGTERM are for the parent, which still has to end its iteration.
         # Unlike SIG_IGN, a handler is not passed on to the programs that an environment starts.
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -190,5 +194,11 @@ def attempt(function: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return guarded(function, *arguments)
     except (InputError, RunError) as error:
-        error.add_note(f"In a worker:\n{traceback.format_exc()}")
-        return error
+        return for_the_parent(error)
+
+
+def for_the_parent(error: Exception) -> Exception:
+    """The error that is being handled, in a form that can be sent."""
+    told = error if isinstance(error, InputError | RunError) else in_words(error)
+    told.add_note(f"In a worker:\n{traceback.format_exc()}")
+    return told

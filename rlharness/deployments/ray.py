@@ -59,7 +59,7 @@ class Ray(Deployment):
         config, files = self.config, [Path(sys.modules[name].__file__ or "") for name in needs.modules]
         shipped = [str(it.parent if it.name == "__init__.py" else it) for it in files]
         self.ray = ray = self.ray or self.connection.enter_context(
-            connected(config.address, len(hosts) * needs.threads, shipped)
+            connected(config.address, config.timeout, len(hosts) * needs.threads, shipped)
         )
         asked = {"num_cpus": needs.threads, "num_gpus": GPU_SHARE * needs.has_gpu}
         remote = ray.remote(**asked, scheduling_strategy="SPREAD")(worker_class())

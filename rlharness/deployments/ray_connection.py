@@ -4,6 +4,7 @@ import logging
 import os
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from rlharness.core.errors import InputError, describe
 from rlharness.core.settings import variable
@@ -22,15 +24,18 @@ LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 
 @contextmanager
-def connected(address: str | None, cpus: int, modules: list[Any]) -> Iterator[Any]:
+def connected(address: str | None, timeout: float, cpus: int, modules: list[Any]) -> Iterator[Any]:
     """Yields the module `ray`. A connection that the user has made is used as it is."""
     with ExitStack() as stack:
         with variables(QUIET if address else QUIET | LOOPBACK), own_sigterm():
             ray = imported()
+            if ray.is_initialized() and address:
+                raise InputError("this process is connected to Ray already, so leave out deploy.address.")
             if not ray.is_initialized():
                 stack.callback(ray.shutdown)
                 try:
                     if address:
+                        knock(address, timeout)
                         ray.init(address, runtime_env={"py_modules": modules}, logging_level=logging.ERROR)
                     else:
                         start_private(ray, cpus, Path(stack.enter_context(tempfile.TemporaryDirectory())))
@@ -38,6 +43,12 @@ def connected(address: str | None, cpus: int, modules: list[Any]) -> Iterator[An
                     aim = f"reach deploy.address={address}" if address else "start"
                     raise InputError(f"Ray could not {aim}. {describe(error)[:300]}") from error
         yield ray
+
+
+def knock(address: str, timeout: float) -> None:
+    """Ray itself would try an address that does not answer for many minutes, deaf to signals."""
+    if (place := urlsplit(address if "://" in address else f"//{address}")).port:
+        socket.create_connection((place.hostname, place.port), timeout).close()
 
 
 def imported() -> Any:

@@ -72,23 +72,22 @@ class Game(Environment):
             self.close()
             raise
         self.places = groups if len(groups) > 1 else {"": next(iter(groups.values()))}
-        self.each = [
-            Task(
-                *(
-                    name,
-                    forms[places[0]][0]["obs"],
-                    forms[places[0]][1],
-                    config.num_envs * len(places),
-                    limit,
-                ),
-                has_action_mask=masks.KEY in forms[places[0]][0].spaces,
+        self.each = []
+        for policy, places in self.places.items():
+            seat, action_space = forms[places[0]]
+            task = Task(
+                name,
+                seat["obs"],
+                action_space,
+                config.num_envs * len(places),
+                limit,
+                has_action_mask=masks.KEY in seat.spaces,
                 mask_actions=config.mask_actions,
                 players=tuple(players[place] for place in places),
                 policy=policy,
                 global_size=whole["global_state"].shape[0] if config.global_state else 0,
             )
-            for policy, places in self.places.items()
-        ]
+            self.each.append(task)
         self.task = self.each[0]
 
     @abstractmethod

@@ -28,7 +28,7 @@ class Board(gymnasium.Env[Any, Any]):
         self.game, self.limit, self.players = game, limit, list(game.possible_agents)
         self.metadata = getattr(game, "metadata", {})
         # Gymnasium's conventions declare no space for a mask in the info, so a first reset must show it.
-        infos = [info or {} for info in self.opening(0)[1].values()]
+        infos = dict(self.opening(0)[1]).values()
         shown = {masks.KEY: None} if any(isinstance(it, Mapping) and masks.KEY in it for it in infos) else {}
         keys = InfoKeys((), mask_actions)
         self.extras = [Extras.find(shown, keys, game.action_space(player)) for player in self.players]
@@ -84,8 +84,17 @@ class Board(gymnasium.Env[Any, Any]):
 
     def see(self, obs: Any, rewards: Any, terminations: Any, truncations: Any, infos: Any) -> dict[str, Any]:
         acted, listed = self.present, set(self.game.agents)
-        if strangers := listed.difference(self.players):
-            raise RunError(f"{min(map(str, strangers))} is in `agents`, but not in `possible_agents`.")
+        given = {
+            "observations": obs,
+            "rewards": rewards,
+            "terminations": terminations,
+            "truncations": truncations,
+        }
+        for name in (name for name, it in (given | {"infos": infos}).items() if not isinstance(it, Mapping)):
+            raise RunError(f"the {name} must be a dict by player.")
+        for name, keys in (("`agents`", listed), ("the rewards", rewards)):
+            if strangers := set(keys).difference(self.players):
+                raise RunError(f"{min(map(repr, strangers))} is in {name}, but not in `possible_agents`.")
         is_listed = np.array([player in listed for player in self.players])
         terminated, truncated = (
             np.array([bool(it.get(player)) for player in self.players]) for it in (terminations, truncations)
@@ -114,7 +123,11 @@ class Board(gymnasium.Env[Any, Any]):
         seat = {"obs": layout.nest(layout.arrays(obs))}
         if extras.mask:  # not every player need have one
             return seat | {masks.KEY: extras.mask.array(info.get(masks.KEY, np.ones(extras.mask.size)))}
-        extras.mask_in(info)  # which refuses one that the first reset did not show
+        if extras.obeys and masks.KEY in info:
+            raise RunError(
+                f"the info of {self.players[index]} has an {masks.KEY}, but none had at the first reset. "
+                "Put it in the observation instead, or ignore it with env.mask_actions=false."
+            )
         return seat
 
     def snapshot(self) -> dict[str, Any]:
@@ -147,6 +160,8 @@ def expect_parallel(game: Any) -> None:
     needs = ("possible_agents", "observation_space", "action_space", "reset", "step")
     if missing := [name for name in needs if not getattr(game, name, None)]:
         raise InputError(f"{type(game).__name__} must define {' and '.join(missing)}, as a ParallelEnv does.")
+    if not (callable(game.observation_space) and callable(game.action_space)):
+        raise InputError("observation_space and action_space must be methods that take a player.")
 
 
 def flags_space(*shape: int) -> spaces.Space[Any]:

@@ -1,6 +1,7 @@
 """Which policy plays which players of a game."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
@@ -22,10 +23,11 @@ def policies_of(wish: Any, players: Sequence[str], forms: Sequence[Any]) -> dict
             (stem if stem and stems.count(stem) == 1 else players[group[0]], group)
             for stem, group in zip(stems, groups, strict=True)
         ]
-    policies = {re.sub(r"[^\w-]", "_", name)[:64] or "_": group for name, group in named}
-    if len(set(map(str.casefold, policies))) < len(named):
+    policies = {folder_name(name): group for name, group in named}
+    counts = Counter(folder_name(name).casefold() for name, _ in named)
+    if clashing := [name for name, _ in named if counts[folder_name(name).casefold()] > 1]:
         raise InputError(
-            f"the policies {', '.join(name for name, _ in named)} would share a folder. Give them other "
+            f"the policies {', '.join(clashing)} would share a folder. Give them other "
             "names, as in env.policies={first:PLAYER,second:PLAYER}."
         )
     for name, (first, *others) in policies.items():
@@ -34,6 +36,10 @@ def policies_of(wish: Any, players: Sequence[str], forms: Sequence[Any]) -> dict
                 f"{players[first]} and {players[other]} differ in their spaces, so {name} cannot play both."
             )
     return policies
+
+
+def folder_name(name: str) -> str:
+    return re.sub(r"[^\w-]", "_", name)[:64] or "_"
 
 
 def stem_of(players: Sequence[str]) -> str:

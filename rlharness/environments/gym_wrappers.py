@@ -43,7 +43,7 @@ def expect_whole(env: Any) -> None:
         hint = " For several players, return it from make() in a subclass of rlharness.Game."
         raise InputError(
             f"an environment must be a gymnasium.Env, not a {type(env).__name__}."
-            + hint * hasattr(env, "possible_agents")
+            + hint * (hasattr(env, "possible_agents") and not hasattr(env, "agent_iter"))
         )
     inner = type(env.unwrapped)
     missing = [key for key in ("observation_space", "action_space") if getattr(env, key, None) is None]

@@ -68,6 +68,7 @@ def describe(policy: Policy, example: Step, batch_size: int | None, origin: Mapp
         format=FORMAT,
         usage=USAGE,
         env=task.name,
+        policy=task.policy,
         players=task.players,
         wrappers=tuple(withheld(json.loads(it), looks_like_a_path) for it in task.wrappers),
         action=None if isinstance(policy, PartPolicy) else names_of(actions),
@@ -92,6 +93,7 @@ def origin_of(config: Mapping[str, Any]) -> dict[str, Any]:
     env = {key: value for key, value in config["env"].items() if key not in ("workers", "num_envs")}
     shown = {key: withheld(it, looks_like_a_path if key == "wrappers" else bool) for key, it in env.items()}
     names = {key: env[key] for key in ("name", "id", "info") if key in env}
+    names |= {"policies": env["policies"]} if env.get("policies") in ("group", "player") else {}
     return {"algo": config["algo"]["name"], "seed": config["seed"], "env_config": shown | names}
 
 

@@ -65,8 +65,14 @@ def plugin_for(kind: str, given: Any) -> Plugin:
         return Plugin(OWN, config_of(given, KINDS[kind].config_base), given)
     if kind == "agent":
         return network_plugin(given)
-    is_game = any(base.__name__ == "ParallelEnv" for base in getattr(unwrapped(given), "__mro__", ()))
-    return game_plugin(given) if is_game else environment_plugin(given)
+    return game_plugin(given) if makes_a_game(unwrapped(given)) else environment_plugin(given)
+
+
+def makes_a_game(given: Any) -> bool:
+    """By PettingZoo's conventions: a subclass of ParallelEnv, or a module's `parallel_env`."""
+    if inspect.isclass(given):
+        return any(base.__name__ == "ParallelEnv" for base in given.__mro__)
+    return name_of(given) == "parallel_env" or given.__module__ == "pettingzoo.utils.conversions"
 
 
 def config_of(cls: Any, fallback: type) -> type:

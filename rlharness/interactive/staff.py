@@ -63,10 +63,11 @@ class LiveActors:
     def set_env(self, *overrides: str, env: Any = None) -> None:
         """Begin new episodes in another environment, with equal spaces, and with the learner's weights."""
         trainer, config = self._trainer, with_env(self._config, overrides, env)
+        config = config.with_run(seed=Streams(config.run.seed).seed("next"))  # or its episodes would repeat
         with self._working():
             trial = build_environment(config.with_options("env", num_envs=1).env, Streams(config.run.seed))
             with closing(trial):
-                expect_alike(trainer.actors.tasks, trial.tasks, "the new environment")
+                expect_alike(trainer.actors.tasks, trial.tasks, "the new environment", ["global_size"])
             trainer.learners[0].expect_episodes_of(trial.task)
             follows = trainer.actors.follows
             trainer.actors.close()
@@ -102,6 +103,8 @@ class LiveLearner:
 
     def update(self, rollout: Batch) -> dict[str, float]:
         """All that a run does with a rollout: targets, every minibatch, and the normalisers."""
+        if "next_obs" not in rollout:
+            raise InputError("update takes what collect gave. A prepared batch is for algorithm.learn.")
         with self._working():
             self._learner.checked(rollout)
             metrics = self._learner.update(rollout, self._updates)

@@ -51,6 +51,8 @@ def of_fairness(study: Study) -> Iterator[str]:
             yield f"The budgets are equal on {task}, but the steps that were taken differ: {listed(each)}."
     if stopped := where(study, lambda group: any(run.result.get("stopped") for run in group.runs)):
         yield f"Some runs were stopped before their budget was spent: {stopped}."
+    if games := where(study, lambda group: any(run.result["eval"].get("policies") for run in group.runs)):
+        yield f"A score is the mean over several policies, in which opponents cancel out: {games}."
     if inexact := where(study, lambda group: any(run.result.get("exact") is False for run in group.runs)):
         yield f"Some runs are marked inexact, and may not repeat: {inexact}."
     yield from (f"The runs differ in code: {it}." for it in unlike(study, "code"))

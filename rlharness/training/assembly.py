@@ -69,9 +69,9 @@ def build_evaluator(config: Config, tasks: Sequence[Task], info: Info = None) ->
     return Evaluator([build_algorithm(config, task, info) for task in tasks], arena, inspectors)
 
 
-def expect_alike(tasks: Sequence[Task], others: Sequence[Task], key: str) -> None:
+def expect_alike(tasks: Sequence[Task], others: Sequence[Task], key: str, also: Sequence[str] = ()) -> None:
     """`key` is what the user calls the environment of the `others`."""
-    for kind in AGREED:
+    for kind in (*AGREED, *also):
         ours, theirs = ([getattr(task, kind) for task in side] for side in (tasks, others))
         if ours != theirs:
             needed, found = (" and ".join(map(str, side)) for side in (ours, theirs))

@@ -1,6 +1,7 @@
 """The live components of a config."""
 
 import gc
+import logging
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from rlharness.config.exports import Exports
 from rlharness.config.schema import Config
 from rlharness.config.settle import settle
+from rlharness.core.algorithm import Replay
 from rlharness.core.backend import Backend
 from rlharness.core.deployment import Deployment
 from rlharness.core.errors import ReplayError
@@ -26,6 +28,8 @@ from rlharness.training.assembly import build_evaluator, build_trainer
 from rlharness.training.components import build_backend, build_deployment
 from rlharness.training.exporting import export_agent
 
+log = logging.getLogger(__name__)
+
 
 class Experiment:
     """Owns the live components, so that it can let go of them before it builds new ones."""
@@ -35,6 +39,11 @@ class Experiment:
     ) -> None:
         self.config, self.backend, self.deployment, self.initial = config, backend, deployment, initial
         self.trainer = build_trainer(config, backend, deployment, initial)
+        if any(config.run.actor.epsilon + config.run.actor.greedy) and not isinstance(
+            self.trainer.plan, Replay
+        ):
+            why = "takes each action to be its policy's own, so actor.epsilon and actor.greedy bias it"
+            log.warning("warning: algo=%s %s.", config.algo.name, why)
         if config.agent.name == OWN:  # it may have come with weights that the seed does not give
             self.initial = [Weights.of(learner.algorithm) for learner in self.trainer.learners]
         self.tasks = self.trainer.actors.tasks

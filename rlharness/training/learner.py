@@ -64,7 +64,8 @@ class Learner(nn.Module):
     def checked(self, rollout: Batch) -> Batch:
         """What the environment did, as arrays: NumPy is quicker on small data."""
         seen = tree.apply(array, picked(rollout, RECORDED))
-        expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, "the environment's")
+        whose = f"for the policy {self.task.policy}, the game's" if self.task.policy else "the environment's"
+        expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, whose)
         obs = self.layout.ordered(seen["obs"])
         self.layout.expect_encodable(obs if seen["valid"].all() else [it[seen["valid"]] for it in obs])
         return seen

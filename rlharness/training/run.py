@@ -152,9 +152,12 @@ class Stint:
 
     def conclude(self, checkpoint: Path) -> None:
         result, experiment = self.result, self.experiment
-        if not experiment.trainer.has_learned:
+        for learner in (it for it in experiment.trainer.learners if not it.has_learned):
+            who = f"the policy {learner.task.policy}" if learner.task.policy else "the run"
             why = "it ended by algo.learning_starts, or a buffer stayed empty"
-            log.warning("warning: the run took no gradient step: %s.", why)
+            log.warning(
+                "warning: %s took no gradient step: %s.", who, why if learner.steps else "it never played"
+            )
         if not self.accepted:
             self.add_checks({"restore": self.check_restore(checkpoint)})
         weights = checkpoints.load_algorithms(checkpoint)

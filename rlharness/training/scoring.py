@@ -48,9 +48,11 @@ def score_of(
         if not path.exists():
             raise InputError(f"{path} is not a run folder or a model file: it does not exist.")
         folder = RunFolder.open(path)
-        if overrides:
-            raise InputError(f"a run is scored as it was set up. For {overrides[0]}, name its model file.")
-        config = stored_config(folder, registry).with_episodes(episodes)
+        for other in (it for it in overrides if not split(it)[1].startswith("eval.env.")):
+            raise InputError(
+                f"a run is scored as it was set up, but for eval.env.*. For {other}, name its model file."
+            )
+        config = stored_config(folder, registry, overrides).with_episodes(episodes)
         step = choose_step(folder, config, which)
         warn_of_other_classes(folder, config)
         evaluator = build_evaluator(config, read_tasks(folder))
@@ -64,6 +66,8 @@ def score_file(
     card = read_card(path)
     if card.is_of_an_agent and not card.action:
         raise InputError(f"{path} returns {card.outputs[0].name}, not actions.")
+    if card.policy:
+        raise InputError(f"{path} is one of several policies of its game. Score its run instead.")
     config = config_for(path, card, registry, overrides).with_episodes(episodes)
     name = format_of(path.suffix, config.registry) or "onnx"
     (choice,) = parse_exports({"formats": [name]}, config.registry).exporters

@@ -27,7 +27,8 @@ class Trainer(nn.Module):
     ) -> None:
         super().__init__()
         self.algorithms = nn.ModuleList(learner.algorithm for learner in learners)
-        self.kept, self.learners = nn.ModuleList(learners), list(learners)
+        self.learners = list(learners)
+        self.kept = nn.ModuleList(learners)  # which registers them, but loses their type
         self.actors, self.fingerprinter = actors, Fingerprinter()
         self.iteration = self.steps = 0
         self.waiting: list[list[Batch]] = []  # with a lag: rollouts that later iterations learn from
@@ -75,8 +76,9 @@ class Trainer(nn.Module):
         """For the rollouts of an iteration that is so far ahead."""
         habits, steps = Habits(), min(learner.max_steps for learner in self.learners)
         if isinstance(plan := self.plan, Replay):
-            is_early = self.steps < plan.learning_starts * len(self.learners)
-            habits = Habits(plan.hold_noise, is_early if plan.random_start else None)
+            taken = {it.task.policy: it.steps for it in self.learners} | {"": self.steps}
+            early = [policy for policy, count in taken.items() if count < plan.learning_starts]
+            habits = Habits(plan.hold_noise, early if plan.random_start else None)
         return Order(self.iteration + ahead, steps, isinstance(plan, Episodes), habits)
 
     def learn_from(self, rollouts: Sequence[Batch]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ BARE = ("preset=none", "backend.compile=false", "agent.hidden=[]", "agent.normal
 
 
 def algorithm_of(*overrides):
-    return trainer_of(*BARE, *overrides).algorithm.train()
+    return trainer_of(*BARE, *overrides).algorithms[0].train()
 
 
 def set_layer(network, weight, bias):

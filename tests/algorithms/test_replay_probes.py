@@ -77,14 +77,16 @@ def test_actions_are_uniform_until_learning_starts_and_noise_can_be_held(algo):
 
 
 def test_dqn_can_hold_a_random_action():
-    action = trainer_of(*job("dqn"), "env=match", "env.num_envs=99", "algo.hold_noise=4").collect()["action"]
+    action = trainer_of(*job("dqn"), "env=match", "env.num_envs=99", "algo.hold_noise=4").collect()[0][
+        "action"
+    ]
     assert [torch.equal(action[0], it) for it in action] == [True] * 4 + [False] * 4
 
 
 def test_the_policy_acts_from_learning_starts_and_in_sample():
     with parts_of(*job("td3"), "env=aim", "algo.noise_std=0") as parts:
         assert parts.agent.sample([0.0]) == parts.agent.predict([0.0])
-        assert [parts.collect()["action"].std().item() > 0.4 for _ in range(3)] == [True, True, False]
+        assert [parts.collect()[0]["action"].std().item() > 0.4 for _ in range(3)] == [True, True, False]
 
 
 @pytest.mark.parametrize(("algo", "name"), [("dqn", "target"), ("td3", "target_agent")])

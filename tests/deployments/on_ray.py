@@ -35,4 +35,8 @@ if __name__ == "__main__":
     broken = start(compose([*JOB, "deploy=ray", "deploy.workers=2"], Registry()), [], kill_a_worker)
     resumed = rlharness.resume(broken, "deploy.workers=1")
     found = {"local": local.result, "broken": broken.result, "resumed": resumed.result}
+    try:
+        rlharness.train(*JOB, "deploy=ray", "deploy.address=127.0.0.1:9")
+    except rlharness.InputError as error:
+        found["unreachable"] = str(error)
     print(json.dumps(found | {"sigterm": signal.getsignal(signal.SIGTERM) == signal.SIG_DFL}))

@@ -35,6 +35,7 @@ def test_ray_gives_the_local_bits_through_a_kill_and_stays_on_loopback(tmp_path)
     assert found["resumed"]["fingerprint"] == found["local"]["fingerprint"]
     assert found["resumed"]["exact"]
     assert found["sigterm"]
+    assert "could not reach deploy.address=127.0.0.1:9" in found["unreachable"]
     if Path("calls").exists():
         addresses = set(
             re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', Path("calls").read_text())

@@ -86,6 +86,10 @@ def test_players_that_differ_in_their_spaces_learn_and_each_model_file_plays_alo
     assert (
         json.loads(cli("eval", "r", "--json", "--video", "game.gif")[1])["mean"] == run.result["eval"]["mean"]
     )
+    assert (
+        rlharness.evaluate(run, overrides=["eval.env.max_episode_steps=4"])["policies"]["pilot"]["length"]
+        == 4
+    )
     assert Image.open("game.gif").n_frames == 6
     for arguments, message in [
         (
@@ -94,6 +98,7 @@ def test_players_that_differ_in_their_spaces_learn_and_each_model_file_plays_alo
         ),
         (("export", "r", "--out", "r/export/red"), "would replace the run's own files"),
         (("eval", "r/export/red/policy.onnx", *PARTY), "Score its run instead"),
+        (("eval", "r/export/red/policy.onnx"), "Score its run instead"),
         (("inspect", "r"), "Name one of these: r/export/guest"),
     ]:
         status, _, err = cli(*arguments)
@@ -150,7 +155,9 @@ def test_a_real_game_starts_from_the_weights_of_another_run():
 
     job = (*TINY_PPO, "export.formats=[]")
     first = rlharness.train(*job, env=Talk)
-    second = rlharness.train(*job, f"init_from={first.dir}", "algo.lr=1e-12", env=Talk)
+    second = rlharness.train(
+        *job, f"init_from={first.dir}", "algo.lr=1e-12", env=simple_speaker_listener_v4.parallel_env
+    )
     for name in ("speaker_0", "listener_0"):
         a, b = (rlharness.load(it, policy=name).get_weights("policy") for it in (first, second))
         assert all(np.allclose(a[key], b[key]) for key in a)
@@ -171,7 +178,7 @@ def test_a_game_that_does_not_repeat_itself_needs_state_hooks():
     ("overrides", "message"),
     [
         (("env=pettingzoo",), "needs env.id"),
-        (("env=pettingzoo", "env.id=mpe2.simple_spreed_v4"), "could not be loaded"),
+        (("env=pettingzoo", "env.id=mpe2.simple_spreed_v4"), "Did you mean mpe2.simple_spread_v4"),
         (("env=pettingzoo", "env.id=os"), "module of Python's own"),
         (("env=pettingzoo", "env.id=gym_toys"), "has no parallel_env"),
         ((*PARTY, "env.kwargs.size=3"), "could not be made with env.kwargs"),
@@ -190,8 +197,28 @@ def test_bad_input_is_refused_before_a_folder_is_made(overrides, message):
     assert not Path("outputs").exists()
 
 
-def test_a_player_that_was_not_declared_stops_the_run():
-    assert "nobody is in `agents`" in run_of(*TINY_PPO, *PARTY, "env.kwargs.fault=stranger").result["error"]
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("stranger", "'nobody' is in `agents`"),
+        ("index", "0 is in the rewards"),
+        ("sum", "rewards must be a dict"),
+    ],
+)
+def test_what_belongs_to_no_player_stops_the_run(fault, message):
+    assert message in run_of(*TINY_PPO, *PARTY, f"env.kwargs.fault={fault}").result["error"]
+
+
+def test_each_policy_acts_at_random_until_its_own_steps_reach_learning_starts():
+    job = "algo=sac", "env=mpe2.simple_adversary_v3", "env.kwargs.continuous_actions=true"
+    with closing(trainer_of(*TINY, *TINY_REPLAY, *job, "algo.learning_starts=100")) as trainer:
+        early = [(trainer.iterate(), trainer.order().habits.uniform)[1] for _ in range(4)]
+    assert [set(it) - {""} for it in early] == [
+        {"adversary_0", "agent"},
+        {"adversary_0"},
+        {"adversary_0"},
+        set(),
+    ]
 
 
 @given(

@@ -1,7 +1,9 @@
+import multiprocessing
 import os
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 import torch
 
@@ -64,3 +66,24 @@ def test_the_last_words_of_a_worker_that_has_exited_are_read():
     assert worker.ended(30)
     assert "ZeroDivisionError" in str(worker.receive())
     worker.pipe.close()
+
+
+class Parent:
+    def start(self):
+        (child := multiprocessing.get_context("fork").Process(target=time.sleep, args=(100,))).start()
+        return os.getpid(), child.pid
+
+    def close(self): ...
+
+
+def test_a_child_of_a_dead_worker_neither_blocks_a_large_message_nor_is_left():
+    with closing(Workers({"the worker": Parent})) as workers:
+        ((worker, child),) = workers.call("start")
+        child = psutil.Process(child)
+        os.kill(worker, 9)
+        with pytest.raises(RunError, match="killed by signal 9"):
+            workers.call("start", bytes(2**24))
+        assert child.status() != psutil.STATUS_ZOMBIE
+    with suppress(psutil.NoSuchProcess):
+        while child.status() != psutil.STATUS_ZOMBIE:
+            assert time.time() < child.create_time() + 90

@@ -3,6 +3,7 @@ import os
 import re
 import signal
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -63,9 +64,12 @@ def test_plain_pytorch_reaches_the_workers_with_its_attributes():
     class Cooling(A2C):
         def schedule(self, progress):
             self.heat, self.seen = [1 + 50 * progress], {progress}
+            self.tilt = torch.distributions.Normal(torch.tensor([9 * progress, 0]), 1)  # which is not saved
+            self.config = replace(self.config, initial_std=1 + 9 * progress)
 
         def explore(self, params, noise):
-            return super().explore(params * self.heat[0], noise)
+            tilted = (params + self.tilt.mean) * self.heat[0] * self.config.initial_std
+            return super().explore(tilted, noise)
 
     def fingerprint(*overrides):
         return rlharness.train(*TINY, NO_FILES, "actors=2", *overrides, algo=Cooling).result["fingerprint"]
@@ -185,6 +189,7 @@ def test_a_stored_address_is_never_contacted_unasked():
         (("actors=0",), "actors must be at least 1"),
         (("actors=4", "env.num_envs=2"), "actor.envs=own"),
         (("actors=4", "actor.epsilon=[0,1]"), "actor.epsilon has 2 values"),
+        (("algo=MAPPO",), "Use algo=ppo env.global_state=true"),
         (("deploy=proceses",), "Did you mean deploy=processes"),
         (("deploy.address=auto",), "not an option of local, but of deploy=ray"),
     ],
@@ -225,5 +230,8 @@ def test_from_python_actors_are_reset_moved_and_given_weights(deploy):
         actors.set_env("env.max_episode_steps=5")
         assert parts.collect()["truncated"][4].all()
         actors.set_env("env=Pendulum-v1", "env.max_episode_steps=7")
-        assert parts.collect()["truncated"][6].all()
-        assert (len(actors), parts.learner.steps, parts.steps) == (2, 96, 288)
+        rollout = parts.collect()
+        assert rollout["truncated"][6].all()
+        actors.set_env()
+        assert not torch.equal(parts.collect()["obs"][0], rollout["obs"][0])
+        assert (len(actors), parts.learner.steps, parts.steps) == (2, 96, 336)

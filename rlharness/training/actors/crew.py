@@ -18,7 +18,7 @@ from rlharness.core.tree import Batch
 from rlharness.core.workers import even_spans
 from rlharness.runs import state
 from rlharness.training.actors.actor import Actor
-from rlharness.training.actors.mirror import Mirror
+from rlharness.training.actors.mirror import Mirror, News
 from rlharness.training.actors.player import Habits, Player
 from rlharness.training.actors.team import team_of
 from rlharness.training.components import build_environment, build_inspector
@@ -118,21 +118,20 @@ class Crew:
     def mirror(self) -> None:
         self.mirrors = list(map(Mirror, self.algorithms))
 
-    def take(self, weights: Sequence[state.State]) -> None:
-        for mirror, own in zip(self.mirrors, weights, strict=True):
+    def take(self, news: Sequence[News] | None) -> None:
+        for mirror, own in zip(self.mirrors, news, strict=True) if news else ():
             mirror.take(own)
 
-    def wait(self) -> None:
-        """For a message that only brings weights."""
-
-    def begin(self, iteration: int, restart: bool, info: Batch | None) -> None:
+    def begin(self, news: Sequence[News] | None, iteration: int, restart: bool, info: Batch | None) -> None:
+        self.take(news)
         for post in self.posts:
             if info is not None:
                 post.info = info
                 post.seat(self.algorithms)
             post.actor.reset(post.draw("start", iteration), restart)
 
-    def collect(self, order: Order) -> list[list[Batch]]:
+    def collect(self, news: Sequence[News] | None, order: Order) -> list[list[Batch]]:
+        self.take(news)
         for algorithm in self.algorithms:
             algorithm.eval()
         rollouts = [post.collect(order) for post in self.posts]

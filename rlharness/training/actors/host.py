@@ -1,6 +1,5 @@
 """A crew in a worker, where a deployment brings it messages."""
 
-import traceback
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -10,20 +9,12 @@ import gymnasium
 from rlharness.config.schema import Config
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Task
-from rlharness.core.errors import InputError, RunError
 from rlharness.core.sources import SCRIPT
-from rlharness.core.workers import in_words
+from rlharness.core.workers import for_the_parent
 from rlharness.runs.manifest import describe_setup
-from rlharness.runs.state import State
 from rlharness.training.actors.crew import Crew
 from rlharness.training.actors.wire import pack, unpack
 from rlharness.training.components import build_algorithm, build_backend
-
-
-class Request(NamedTuple):
-    method: str  # of the host, or else of its crew
-    arguments: tuple[Any, ...]
-    weights: Sequence[State] | None  # to take first
 
 
 class Reply(NamedTuple):
@@ -32,6 +23,8 @@ class Reply(NamedTuple):
 
 
 class Host:
+    """A message names a method of the host, or else of its crew, and holds the arguments."""
+
     def __init__(self, config: Config, numbers: range) -> None:
         self.config, self.numbers = config, numbers
         # A script may have registered its environment, which a new process would not know of.
@@ -51,15 +44,11 @@ class Host:
             if not hasattr(self, "backend"):
                 self.backend = build_backend(self.config)
             with self.backend.activated():
-                before, (method, arguments, weights) = self.backend.build_seconds, unpack(message)
-                if weights is not None:
-                    self.crew.take(weights)
+                before, (method, arguments) = self.backend.build_seconds, unpack(message)
                 value = (getattr(self, method, None) or getattr(self.crew, method))(*arguments)
                 return pack(Reply(value, self.backend.build_seconds - before))
         except Exception as error:
-            told = error if isinstance(error, InputError | RunError) else in_words(error)
-            told.add_note(f"In a worker:\n{traceback.format_exc()}")
-            return pack(Reply(told, 0.0))
+            return pack(Reply(for_the_parent(error), 0.0))
 
     def open(self) -> list[dict[str, Any]]:
         """Returns its code and platform."""

@@ -1,15 +1,24 @@
-"""A copy of the learner's algorithm, for actors that cannot use the original."""
+"""Keeps a copy of the learner's algorithm up to date, for actors that cannot use the original."""
 
-from typing import Any
+from types import MethodType
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from rlharness.core.algorithm import Algorithm, Optimizer
-from rlharness.core.errors import RunError
-from rlharness.core.modules import registered
+from rlharness.core.errors import RunError, describe
+from rlharness.core.masks import MaskLayout
+from rlharness.core.modules import attributes, dotted, registered
+from rlharness.core.spaces import Layout
 from rlharness.runs import state
-from rlharness.training.actors.wire import pack
+from rlharness.runs.objects import CONSTANTS, is_frozen, stateful_objects
+from rlharness.training.actors.wire import pack, unpack
+
+
+class News(NamedTuple):
+    saved: state.State
+    unsaved: dict[str, bytes]  # attributes that no checkpoint holds, once they have changed
 
 
 def acting_state(algorithm: Algorithm) -> state.State:
@@ -23,7 +32,71 @@ def acting_state(algorithm: Algorithm) -> state.State:
     }
 
 
+def parts_of(algorithm: Algorithm) -> dict[str, Any]:
+    """What an attribute may refer to, and a copy of it must not duplicate."""
+    objects = {path: it for path, (it, _) in stateful_objects(algorithm).items()}
+    return objects | registered(algorithm) | {f"{path}.": it for path, it in algorithm.named_modules()}
+
+
+class Original:
+    """The learner's side. `schedule` may make a distribution anew each time, which no checkpoint needs."""
+
+    def __init__(self, algorithm: Algorithm) -> None:
+        self.algorithm = algorithm
+        self.unchanged = self.unsaved(acting_state(algorithm))
+        self.forms = self.forms_of(self.unchanged)
+
+    def unsaved(self, saved: state.State) -> dict[str, Any]:
+        modules = [pair for pair in self.algorithm.named_modules() if not isinstance(pair[1], Optimizer)]
+        found = {dotted(at, name): it for at, module in modules for name, it in attributes(module).items()}
+        return {
+            path: it for path, it in found.items() if path not in saved and not isinstance(it, MethodType)
+        }
+
+    def forms_of(self, values: dict[str, Any]) -> dict[str, bytes | Exception]:
+        """Of those that can change in place."""
+        open_ones = {path: value for path, value in values.items() if not is_constant(value)}
+        known = parts_of(self.algorithm) if open_ones else {}
+        return {path: form_of(value, known) for path, value in open_ones.items()}
+
+    def news(self) -> News:
+        now = self.unsaved(saved := acting_state(self.algorithm))
+        forms = self.forms_of(now)
+        self.unchanged = {
+            path: value
+            for path, value in self.unchanged.items()
+            if now.get(path) is value and (forms.get(path) == self.forms.get(path) or is_opaque(forms[path]))
+        }
+        changed = {path: value for path, value in now.items() if path not in self.unchanged}
+        known, unsaved = parts_of(self.algorithm) if changed else {}, {}
+        for path, value in changed.items():
+            if isinstance(form := forms.get(path) or form_of(value, known), Exception):
+                raise RunError(
+                    f"{type(self.algorithm).__name__} has changed {path}, which cannot be sent to its actors "
+                    f"({describe(form)}). Make that in __init__, or use deploy=local."
+                )
+            unsaved[path] = form
+        return News(saved, unsaved)
+
+
+def is_constant(value: Any) -> bool:
+    return is_frozen(value) or isinstance(value, (*CONSTANTS, Layout, MaskLayout))
+
+
+def is_opaque(form: bytes | Exception) -> bool:
+    return isinstance(form, Exception)
+
+
+def form_of(value: Any, known: dict[str, Any]) -> bytes | Exception:
+    try:
+        return pack(value, known)
+    except Exception as error:
+        return error
+
+
 class Mirror:
+    """The actors' side."""
+
     def __init__(self, algorithm: Algorithm) -> None:
         self.algorithm = algorithm
         self.tensors: dict[str, Tensor] = {}  # as they were taken
@@ -34,13 +107,18 @@ class Mirror:
         live = registered(self.algorithm)
         return {path: pack(value) for path, value in values.items() if path not in live}
 
-    def take(self, given: state.State) -> None:
+    def take(self, news: News) -> None:
         """An attribute that is equal stays as it is, since a compiled step refuses one that is replaced."""
-        live, others = registered(self.algorithm), self.packed(given)
+        live, given, others = registered(self.algorithm), news.saved, self.packed(news.saved)
         self.tensors = {path: given[path] for path in live if path in given}
         for path, tensor in self.tensors.items():
             live[path].detach().copy_(tensor)
-        if others != self.others:
+        known = parts_of(self.algorithm) if news.unsaved else {}
+        for path, form in news.unsaved.items():
+            owner, _, name = path.rpartition(".")
+            if f"{owner}." in known:
+                setattr(known[f"{owner}."], name, unpack(form, known))
+        if others != self.others or news.unsaved:
             own = state.capture(self.algorithm)
             kept = {path: it for path, it in own.items() if path in others or not path.endswith(state.FROZEN)}
             changed = {path: given[path] for path in others if others[path] != self.others.get(path)}
@@ -59,5 +137,5 @@ class Mirror:
             )
 
 
-def is_same(a: Tensor, b: Any) -> bool:
+def is_same(a: Tensor, b: Tensor) -> bool:
     return torch.equal(a, b) or torch.equal(a.nan_to_num(), b.nan_to_num())

@@ -1,5 +1,6 @@
 """The policy in a batch of episodes, with what each row keeps from one step to the next."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import torch
@@ -18,7 +19,7 @@ class Habits(NamedTuple):
     """How a rollout explores, beyond what the algorithm does."""
 
     hold: int = 1  # steps for each draw of noise. Fresh draws cancel out, and miss what takes a long push.
-    uniform: bool | None = None  # whether any action is as likely as another. None: in no rollout of the run.
+    uniform: Collection[str] | None = None  # the policies that act at random. None: none ever does.
 
 
 class Player(nn.Module):
@@ -51,7 +52,9 @@ class Player(nn.Module):
     def noise(self, shape: tuple[int, int], generator: torch.Generator, habits: Habits) -> Batch:
         head, noise = self.algorithm.agent.head, {"explore": self.algorithm.noise(shape, generator)}
         if habits.uniform is not None:
-            now = torch.full(shape, habits.uniform, device=generator.device)
+            now = torch.full(
+                shape, self.algorithm.agent.task.policy in habits.uniform, device=generator.device
+            )
             noise["uniform"] = {"now": now, "noise": head.noise(shape, generator)}
         if habits.hold > 1:
             noise = tree.gather(noise, torch.arange(shape[0], device=generator.device) // habits.hold)

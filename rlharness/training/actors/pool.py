@@ -14,8 +14,9 @@ from rlharness.core.deployment import Deployment
 from rlharness.core.errors import RunError
 from rlharness.core.tree import Batch
 from rlharness.training.actors.crew import Order, shares_of
-from rlharness.training.actors.mirror import acting_state
-from rlharness.training.actors.sites import Away, Here, Weights
+from rlharness.training.actors.mirror import News, Original
+from rlharness.training.actors.sites import Away, Here
+from rlharness.training.actors.wire import pack, unpack
 
 
 class Actors:
@@ -25,32 +26,33 @@ class Actors:
         self.shares = shares_of(config)
         self.site = Away(config, backend, deployment) if config.worker_count else Here(config, backend)
         self.tasks = [replace(task, num_envs=task.seats * config.pool_size) for task in self.site.tasks]
-        self.algorithms: Sequence[Algorithm] = ()
+        self.originals: list[Original] = []
         self.follows = True  # if not, they keep the weights of the last `push`
 
     def hire(self, algorithms: Sequence[Algorithm]) -> None:
-        self.algorithms = algorithms
+        self.originals = list(map(Original, algorithms))
         self.site.hire(algorithms)
 
-    def call(self, method: str, *arguments: Any, weights: Weights = None) -> list[Any]:
-        self.site.send(method, *arguments, weights=weights)
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        """A method of every `Crew`."""
+        self.site.send(method, *arguments)
         return self.site.receive()
 
-    def news(self) -> Weights:
-        return list(map(acting_state, self.algorithms)) if self.follows and self.site.has_copies else None
+    def news(self) -> list[News] | None:
+        return [it.news() for it in self.originals] if self.follows and self.site.has_copies else None
 
     def push(self) -> None:
         """From now on they act with the weights as they are now."""
         self.follows = False
         if not self.site.has_copies:
             self.call("detach")
-        self.call("wait", weights=list(map(acting_state, self.algorithms)))
+        self.call("take", unpack(pack([original.news() for original in self.originals])))
 
     def begin(self, iteration: int, restart: bool, info: Batch | None) -> None:
-        self.call("begin", iteration, restart, info, weights=self.news())
+        self.call("begin", self.news(), iteration, restart, info)
 
     def set_off(self, order: Order) -> None:
-        self.site.send("collect", order, weights=self.news())
+        self.site.send("collect", self.news(), order)
 
     def gather(self) -> list[Batch]:
         """The rollout of each policy."""

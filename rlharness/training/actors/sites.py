@@ -16,14 +16,11 @@ from rlharness.core.errors import InputError, RunError
 from rlharness.core.hooks import HARNESS
 from rlharness.core.workers import even_spans
 from rlharness.runs.comparison import may_change_bits, setup_differences
-from rlharness.runs.state import State
 from rlharness.training.actors.crew import Crew
-from rlharness.training.actors.host import Host, Request, setup_of
+from rlharness.training.actors.host import Host, setup_of
 from rlharness.training.actors.wire import pack, unpack
 
 log = logging.getLogger(__name__)
-
-Weights = Sequence[State] | None
 
 
 class Here:
@@ -42,9 +39,7 @@ class Here:
     def hire(self, algorithms: Sequence[Algorithm]) -> None:
         self.crew.algorithms = algorithms
 
-    def send(self, method: str, *arguments: Any, weights: Weights = None) -> None:
-        if weights is not None:
-            self.crew.take(unpack(pack(weights)))
+    def send(self, method: str, *arguments: Any) -> None:
         self.answer = getattr(self.crew, method)(*arguments) or []
 
     def deal(self, method: str, items: Sequence[Any]) -> None:
@@ -85,12 +80,12 @@ class Away:
         self.send("hire", [algorithm.agent.task for algorithm in algorithms])
         self.receive()
 
-    def send(self, method: str, *arguments: Any, weights: Weights = None) -> None:
-        self.post([pack(Request(method, arguments, weights))] * len(self.spans))
+    def send(self, method: str, *arguments: Any) -> None:
+        self.post([pack((method, arguments))] * len(self.spans))
 
     def deal(self, method: str, items: Sequence[Any]) -> None:
         """Each crew gets the items of its own actors."""
-        self.post([pack(Request(method, (items[span.start : span.stop],), None)) for span in self.spans])
+        self.post([pack((method, (items[span.start : span.stop],))) for span in self.spans])
 
     def post(self, messages: Sequence[bytes]) -> None:
         if self.is_busy:

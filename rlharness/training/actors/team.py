@@ -15,9 +15,11 @@ from rlharness.training.inspector import Inspector
 class Team(nn.Module):
     """As for its environment, each value in or out is a dict by policy."""
 
+    inspector: Inspector
+
     def __init__(self, tasks: Sequence[Task], players: Sequence[Plays]) -> None:
         super().__init__()
-        self.tasks, self.players, self.inspector = tasks, players, Inspector()
+        self.tasks, self.players, self.inspector = tasks, players, TeamInspector(tasks, players)
         self.kept = nn.ModuleList(it for it in players if isinstance(it, nn.Module))
 
     def noise(self, shape: tuple[int, int], generator: torch.Generator, habits: Habits) -> Batch:
@@ -34,6 +36,15 @@ class Team(nn.Module):
     def review(self, rollout: Batch) -> None:
         for player, own in zip(self.players, by_policy(rollout, self.tasks), strict=True):
             player.review(own)
+
+
+class TeamInspector(Inspector):
+    def __init__(self, tasks: Sequence[Task], players: Sequence[Plays]) -> None:
+        self.tasks, self.each = tasks, [player.inspector for player in players]
+
+    def step(self, values: Batch) -> None:
+        for inspector, own in zip(self.each, by_policy(values, self.tasks), strict=True):
+            inspector.step(own)
 
 
 def team_of(tasks: Sequence[Task], players: Sequence[Plays]) -> Plays:

@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from collections.abc import Mapping
 from typing import Any
 
 import cloudpickle
@@ -10,6 +11,11 @@ from torch import Tensor
 
 
 class Packer(cloudpickle.Pickler):
+    def __init__(self, stream: io.BytesIO, names: Mapping[int, str]) -> None:
+        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
+        if names:
+            self.persistent_id = lambda value: names.get(id(value))
+
     def reducer_override(self, value: Any) -> Any:
         """By way of NumPy, which is several times as quick as torch's own pickling.
 
@@ -25,10 +31,20 @@ class Packer(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def pack(value: Any) -> bytes:
-    Packer(stream := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+def pack(value: Any, known: Mapping[str, Any] | None = None) -> bytes:
+    """The `known` objects, which the other side has too, go by name."""
+    Packer(stream := io.BytesIO(), {id(it): name for name, it in (known or {}).items()}).dump(value)
     return stream.getvalue()
 
 
-def unpack(message: bytes) -> Any:
-    return pickle.loads(message)
+def unpack(message: bytes, known: Mapping[str, Any] | None = None) -> Any:
+    return Unpacker(message, known or {}).load()
+
+
+class Unpacker(pickle.Unpickler):
+    def __init__(self, message: bytes, known: Mapping[str, Any]) -> None:
+        super().__init__(io.BytesIO(message))
+        self.known = known
+
+    def persistent_load(self, name: str) -> Any:
+        return self.known[name]

@@ -1,4 +1,4 @@
-"""What Stable-Baselines3 calls our options. Several of its names resemble the wrong one of ours."""
+"""What other libraries call our options and choices. Several of their names resemble the wrong one of ours."""
 
 OURS = {
     "action_noise": "noise_std",
@@ -17,4 +17,12 @@ OURS = {
     "train_freq": "train_every",
     "use_sde": "hold_noise",
     "vf_coef": "value_weight",
+}
+
+INSTEAD = {
+    "algo=appo": "algo=impala",
+    "algo=ippo": "algo=ppo, with a game as env",
+    "algo=mappo": "algo=ppo env.global_state=true",
+    "num_env_runners": "actors, with deploy=processes",
+    "num_workers": "actors, with deploy=processes",
 }
