@@ -1,4 +1,4 @@
-"""What other libraries call our options and choices. Several of their names resemble the wrong one of ours."""
+"""What other libraries call our options and choices. Some of their names resemble the wrong one of ours."""
 
 OURS = {
     "action_noise": "noise_std",
