@@ -69,12 +69,11 @@ class LiveActors:
             with closing(trial):
                 expect_alike(trainer.actors.tasks, trial.tasks, "the new environment", ["global_size"])
             trainer.learners[0].expect_episodes_of(trial.task)
-            follows = trainer.actors.follows
-            trainer.actors.close()
+            (old := trainer.actors).close()
             trainer.actors, self._config = Actors(config, trainer.backend, self._deployment), config
-            trainer.actors.hire([trainer.learners[0].algorithm])
+            trainer.actors.hire(old.algorithms, old.originals)
             trainer.begin_episodes(self.info)
-            if not follows:
+            if not old.follows:
                 trainer.actors.push()
 
 

@@ -22,6 +22,7 @@ from rlharness.runs.weights import Weights
 from rlharness.training.audience import Audience
 from rlharness.training.experiment import Experiment
 from rlharness.training.loop import Loop, Watcher
+from rlharness.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -152,12 +153,7 @@ class Stint:
 
     def conclude(self, checkpoint: Path) -> None:
         result, experiment = self.result, self.experiment
-        for learner in (it for it in experiment.trainer.learners if not it.has_learned):
-            who = f"the policy {learner.task.policy}" if learner.task.policy else "the run"
-            why = "it ended by algo.learning_starts, or a buffer stayed empty"
-            log.warning(
-                "warning: %s took no gradient step: %s.", who, why if learner.steps else "it never played"
-            )
+        warn_of_idle_learners(experiment.trainer)
         if not self.accepted:
             self.add_checks({"restore": self.check_restore(checkpoint)})
         weights = checkpoints.load_algorithms(checkpoint)
@@ -189,3 +185,12 @@ class Stint:
         """A later restore may well seem to work, so the failure is remembered."""
         self.manifest["unresumable"] = describe(error)
         write_json(self.folder.manifest, self.manifest)
+
+
+def warn_of_idle_learners(trainer: Trainer) -> None:
+    for learner in (it for it in trainer.learners if not it.has_learned):
+        who = f"the policy {learner.task.policy}" if learner.task.policy else "the run"
+        why = "it ended by algo.learning_starts, or a buffer stayed empty"
+        log.warning(
+            "warning: %s took no gradient step: %s.", who, why if learner.steps else "it never played"
+        )

@@ -86,7 +86,7 @@ def test_dqn_can_hold_a_random_action():
 def test_the_policy_acts_from_learning_starts_and_in_sample():
     with parts_of(*job("td3"), "env=aim", "algo.noise_std=0") as parts:
         assert parts.agent.sample([0.0]) == parts.agent.predict([0.0])
-        assert [parts.collect()[0]["action"].std().item() > 0.4 for _ in range(3)] == [True, True, False]
+        assert [parts.collect()["action"].std().item() > 0.4 for _ in range(3)] == [True, True, False]
 
 
 @pytest.mark.parametrize(("algo", "name"), [("dqn", "target"), ("td3", "target_agent")])

@@ -122,9 +122,10 @@ def test_compiled_training_follows_eager_training(overrides):
         for _ in range(3):
             assert native.iterate() == pytest.approx(eager.iterate(), rel=1e-3, abs=1e-5)
     torch.testing.assert_close(
-        native.algorithm.state_dict(), eager.algorithm.state_dict(), atol=1e-4, rtol=1e-3
+        native.algorithms.state_dict(), eager.algorithms.state_dict(), atol=1e-4, rtol=1e-3
     )
-    assert finished(*overrides, "backend.compile=true").result["checks"]["restore"]["passed"]
+    places = ("deploy=local", "deploy=processes")
+    assert len({finished(*overrides, "backend.compile=true", it).result["fingerprint"] for it in places}) == 1
 
 
 def test_the_cache_key_covers_the_thread_count():

@@ -21,6 +21,7 @@ def test_list_shows_each_plugin_with_its_package_and_options(cli):
         "env",
         "agent",
         "backend",
+        "deploy",
         "buffer",
         "exporter",
         "logger",

@@ -31,7 +31,7 @@ def test_wrappers_apply_in_order_and_are_named_in_the_model_file():
 
 def test_an_algorithm_learns_from_wrapped_rewards_and_scores_are_raw():
     job = (*TINY_PPO, "env=CartPole-v1", "env.wrappers=[{name:ClipReward,max_reward:0.25}]")
-    assert trainer_of(*job).collect()["reward"].unique().tolist() == [0.25]
+    assert trainer_of(*job).collect()[0]["reward"].unique().tolist() == [0.25]
     run = finished(*job)
     last = lines_of(run.dir / "metrics.jsonl")[-1]
     assert (last["episode_return"], run.result["eval"]["mean"]) == (

@@ -16,7 +16,7 @@ def test_collect_gives_the_rollouts_of_a_run_and_leaves_the_process_as_it_was():
         first, second = parts.collect(), parts.collect()
         assert (parts.steps, parts.agent.module is parts.algorithm.agent) == (128, True)
     assert torch.equal(before, torch.get_rng_state())
-    torch.testing.assert_close(first, trainer_of(*TINY_PPO).collect(), atol=0, rtol=0)
+    torch.testing.assert_close(first, trainer_of(*TINY_PPO).collect()[0], atol=0, rtol=0)
     assert not torch.equal(first["action"], second["action"])
 
 

@@ -258,4 +258,4 @@ def test_priorities_that_are_never_set_are_an_error():
     ],
 )
 def test_a_rollout_is_by_default_long_enough_for_128_updates(settings, steps):
-    assert trainer_of("algo=dqn", "preset=none", "backend.compile=false", settings).max_steps == steps
+    assert trainer_of("algo=dqn", "preset=none", "backend.compile=false", settings).order().steps == steps

@@ -26,11 +26,15 @@ class Actors:
         self.shares = shares_of(config)
         self.site = Away(config, backend, deployment) if config.worker_count else Here(config, backend)
         self.tasks = [replace(task, num_envs=task.seats * config.pool_size) for task in self.site.tasks]
-        self.originals: list[Original] = []
+        self.algorithms: Sequence[Algorithm] = ()
+        self.originals: list[Original] = []  # only while the actors have copies
         self.follows = True  # if not, they keep the weights of the last `push`
 
-    def hire(self, algorithms: Sequence[Algorithm]) -> None:
-        self.originals = list(map(Original, algorithms))
+    def hire(self, algorithms: Sequence[Algorithm], originals: Sequence[Original] = ()) -> None:
+        """The `originals` of earlier actors know what has changed since the algorithms were built."""
+        self.algorithms = algorithms
+        if self.site.has_copies:
+            self.originals = list(originals or map(Original, algorithms))
         self.site.hire(algorithms)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
@@ -46,6 +50,7 @@ class Actors:
         self.follows = False
         if not self.site.has_copies:
             self.call("detach")
+            self.originals = list(map(Original, self.algorithms))
         self.call("take", unpack(pack([original.news() for original in self.originals])))
 
     def begin(self, iteration: int, restart: bool, info: Batch | None) -> None:
