@@ -94,7 +94,7 @@ def limit(name: str, deploy: str) -> list[str]:
     fixed = max(0.0, few.learner - FEW * each)
     times = [f"{1e3 * it:,.1f}" for it in (actor, fixed, each)]
     sizes = [f"{it / 1e3:,.0f}" for it in (many.sent, many.received)]
-    return [name, f"`{deploy}`", *times, *sizes, f"{(actor - fixed) / each:,.0f}"]
+    return [name, f"`{deploy}`", *times, *sizes, f"{max(1, (actor - fixed) / each):,.0f}"]
 
 
 if __name__ == "__main__":

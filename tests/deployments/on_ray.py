@@ -30,7 +30,7 @@ def kill_a_worker(line):
 
 
 if __name__ == "__main__":
-    gymnasium.register("Heavy-v0", Heavy, max_episode_steps=100)
+    gymnasium.register("Heavy-v0", "__main__:Heavy", max_episode_steps=100)
     local = rlharness.train(*JOB)
     broken = start(compose([*JOB, "deploy=ray", "deploy.workers=2"], Registry()), [], kill_a_worker)
     resumed = rlharness.resume(broken, "deploy.workers=1")

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec, load_env_creator
 
 from rlharness.config.schema import Config
 from rlharness.core.backend import Backend
@@ -29,7 +31,7 @@ class Host:
         self.config, self.numbers = config, numbers
         # A script may have registered its environment, which a new process would not know of.
         env_id = str(getattr(config.env.options, "id", ""))
-        self.specs = {env_id: gymnasium.registry[env_id]} if env_id in gymnasium.registry else {}
+        self.specs = {env_id: portable(gymnasium.registry[env_id])} if env_id in gymnasium.registry else {}
         self.thread: ThreadPoolExecutor | None = None
 
     def __call__(self, message: bytes) -> bytes:
@@ -61,6 +63,13 @@ class Host:
         device = self.backend.device
         self.crew.algorithms = [build_algorithm(self.config, task).to(device) for task in tasks]
         self.crew.mirror()
+
+
+def portable(spec: EnvSpec) -> EnvSpec:
+    """With its class, which a worker then gets whole from a script, or by importing the class's module."""
+    return (
+        replace(spec, entry_point=load_env_creator(it)) if isinstance(it := spec.entry_point, str) else spec
+    )
 
 
 def setup_of(config: Config, sources: dict[str, str], backend: Backend) -> dict[str, Any]:
