@@ -180,21 +180,22 @@ def lost_between(saved: Stretch, restored: Inventory) -> Inventory:
 def deployed(subject: Subject) -> None:
     """Its workers give the bits of deploy=local, also when they are started again from a checkpoint."""
     config = subject.trials[0]
-    with live(parse_config(config.to_plain() | {"deploy": LOCAL}, config.registry)) as trainer:
-        train(trainer, 3)
-        wanted = trainer.fingerprints()
-    with live(config) as trainer:
-        train(trainer, 2)
-        saved = copy.deepcopy(state.capture(trainer))
-    with live(config) as trainer:
-        state.adopt(trainer, saved)
-        train(trainer, 1)
-        parts = differing_parts(wanted, trainer.fingerprints())
-    expect(
-        not parts,
-        f"a run differs from one with deploy=local in {', '.join(parts)}. Bring each host every one of its "
-        "messages, once, and return the answers in the order of the hosts.",
-    )
+    local = parse_config(config.to_plain() | {"deploy": LOCAL}, config.registry)
+    with live(local) as reference:
+        saved = None
+        for _ in range(2):
+            train(reference, 2)
+            with live(config) as trainer:
+                if saved:
+                    state.adopt(trainer, saved)
+                train(trainer, 2)
+                parts = differing_parts(reference.fingerprints(), trainer.fingerprints())
+                saved = copy.deepcopy(state.capture(trainer))
+            expect(
+                not parts,
+                f"a run differs from one with deploy=local in {', '.join(parts)}. Bring each host every one "
+                "of its messages, once, and return the answers in the order of the hosts.",
+            )
 
 
 def compiled(subject: Subject) -> None:

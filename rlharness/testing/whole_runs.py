@@ -13,6 +13,7 @@ from pathlib import Path
 from rlharness.config.exports import parse_exports
 from rlharness.config.schema import Config
 from rlharness.runs.folder import RunFolder
+from rlharness.runs.task import read_tasks
 from rlharness.testing.subject import Subject, expect, live, train
 from rlharness.training.loop import unwatched
 from rlharness.training.resume import resume_run
@@ -43,8 +44,12 @@ def export(subject: Subject) -> None:
         with trained(config) as run:
             expect(run.result["eval"], run.result.get("error", ""))
             advice = "Its load must give what graph.module does." if subject.kind == "exporter" else TRACING
-            for file, choice in config.export.targets(RunFolder(run.dir).export, "policy").items():
-                check = run.result["checks"][choice.name]
+            folder = RunFolder(run.dir)
+            places = [config.export.targets(folder.export / it.policy, "policy") for it in read_tasks(folder)]
+            for file, choice in (pair for targets in places for pair in targets.items()):
+                check = run.result["checks"][
+                    (file.parent.relative_to(folder.export) / choice.name).as_posix()
+                ]
                 expect(check["passed"], f"the {choice.name} file is wrong: {check.get('reason')} {advice}")
                 expect(
                     os.fsencode(run.dir) not in file.read_bytes(),

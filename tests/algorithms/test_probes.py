@@ -131,7 +131,9 @@ def test_the_critic_bootstraps_with_the_memory_of_the_episode_that_was_truncated
 
 
 def test_impala_discounts_a_step_by_how_much_less_likely_its_action_has_become():
-    trainer = trainer_of(*RAW, "algo=impala", "algo.rollout_steps=1", "env.num_envs=3", "algo.rho_clip=1.5")
+    trainer = trainer_of(
+        *RAW, "algo=impala", "algo.rollout_steps=1", "env.num_envs=3", "algo.rho_clip=1.5", "total_steps=3"
+    )
     (rollout,), impala = trainer.collect(), trainer.algorithms[0]
     fresh = impala.prepare(rollout)["advantage"]
     assert torch.allclose(fresh, impala.baseline(impala.agent, rollout)["advantage"])

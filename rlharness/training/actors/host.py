@@ -67,9 +67,9 @@ class Host:
 
 def portable(spec: EnvSpec) -> EnvSpec:
     """With its class, which a worker then gets whole from a script, or by importing the class's module."""
-    return (
-        replace(spec, entry_point=load_env_creator(it)) if isinstance(it := spec.entry_point, str) else spec
-    )
+    named = spec.entry_point
+    creator: Any = load_env_creator(named) if isinstance(named, str) else named
+    return replace(spec, entry_point=creator)
 
 
 def setup_of(config: Config, sources: dict[str, str], backend: Backend) -> dict[str, Any]:
