@@ -92,15 +92,9 @@ def test_another_process_with_other_hashes_and_threads_from_the_stored_config(al
     assert bits("again") == usual(algo)
 
 
-COMPILED_ELSEWHERE = {"a2c": "impala has its code", "ddpg": "td3 has its code"}
-COMPILED_ELSEWHERE |= dict.fromkeys(("pg", "ppo"), "the tests of the backend build it")
-
-
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
-@pytest.mark.parametrize("algo", BUILT_IN)
-def test_a_cold_or_warm_cache_and_a_compiled_resume(cli, algo, monkeypatch, tmp_path, request):
-    if algo in COMPILED_ELSEWHERE and not request.config.getoption("--full"):
-        pytest.skip(f"needs --full: {COMPILED_ELSEWHERE[algo]}")
+@pytest.mark.parametrize("algo", [name for name in BUILT_IN if name != "ddpg"])  # which is td3's code
+def test_a_cold_or_warm_cache_and_a_compiled_resume(cli, algo, monkeypatch, tmp_path):
     monkeypatch.setenv("RLHARNESS_CACHE", str(tmp_path / "cache"))
     compiled = (*job(algo, ("cartpole", "pendulum")), *KEEP_ALL, "backend.compile=true")
     cold = finished(*compiled)
