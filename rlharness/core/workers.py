@@ -149,9 +149,8 @@ def serve(build: Callable[[], Any], pipe: Connection, parent: int, linger: float
     status = 1
     try:
         die_with(parent)
-        os.register_at_fork(
-            after_in_child=pipe.close
-        )  # or after its death, a large message would wait for ever
+        # If a child of its own kept the pipe open, a large message would wait for ever after its death.
+        os.register_at_fork(after_in_child=pipe.close)
         # Ctrl-C and a scheduler's SIGTERM are for the parent, which still has to end its iteration.
         # Unlike SIG_IGN, a handler is not passed on to the programs that an environment starts.
         for number in (signal.SIGINT, signal.SIGTERM):

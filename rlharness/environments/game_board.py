@@ -14,6 +14,7 @@ from rlharness.core.spaces import Layout, bounds
 from rlharness.environments.gym_extras import Extras, InfoKeys
 
 FLAGS = ("is_present", "is_first", "terminated", "truncated")
+ANSWER = ("observations", "rewards", "terminations", "truncations", "infos")
 LARGEST_STATE = 2**16  # numbers, which each player's row of a rollout holds twice
 
 
@@ -84,14 +85,9 @@ class Board(gymnasium.Env[Any, Any]):
 
     def see(self, obs: Any, rewards: Any, terminations: Any, truncations: Any, infos: Any) -> dict[str, Any]:
         acted, listed = self.present, set(self.game.agents)
-        given = {
-            "observations": obs,
-            "rewards": rewards,
-            "terminations": terminations,
-            "truncations": truncations,
-        }
-        for name in (name for name, it in (given | {"infos": infos}).items() if not isinstance(it, Mapping)):
-            raise RunError(f"the {name} must be a dict by player.")
+        for name, values in zip(ANSWER, (obs, rewards, terminations, truncations, infos), strict=True):
+            if not isinstance(values, Mapping):
+                raise RunError(f"the {name} must be a dict by player.")
         for name, keys in (("`agents`", listed), ("the rewards", rewards)):
             if strangers := set(keys).difference(self.players):
                 raise RunError(f"{min(map(repr, strangers))} is in {name}, but not in `possible_agents`.")

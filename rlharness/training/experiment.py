@@ -39,9 +39,8 @@ class Experiment:
     ) -> None:
         self.config, self.backend, self.deployment, self.initial = config, backend, deployment, initial
         self.trainer = build_trainer(config, backend, deployment, initial)
-        if any(config.run.actor.epsilon + config.run.actor.greedy) and not isinstance(
-            self.trainer.plan, Replay
-        ):
+        is_steered = any(config.run.actor.epsilon + config.run.actor.greedy)
+        if is_steered and not isinstance(self.trainer.plan, Replay):
             why = "takes each action to be its policy's own, so actor.epsilon and actor.greedy bias it"
             log.warning("warning: algo=%s %s.", config.algo.name, why)
         if config.agent.name == OWN:  # it may have come with weights that the seed does not give

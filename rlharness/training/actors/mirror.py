@@ -44,7 +44,7 @@ class Original:
     def __init__(self, algorithm: Algorithm) -> None:
         self.algorithm = algorithm
         self.unchanged = self.unsaved(acting_state(algorithm))
-        self.forms = self.forms_of(self.unchanged)
+        self.forms = forms_of(self.unchanged, parts_of(algorithm))
 
     def unsaved(self, saved: state.State) -> dict[str, Any]:
         modules = [pair for pair in self.algorithm.named_modules() if not isinstance(pair[1], Optimizer)]
@@ -53,22 +53,14 @@ class Original:
             path: it for path, it in found.items() if path not in saved and not isinstance(it, MethodType)
         }
 
-    def forms_of(self, values: dict[str, Any]) -> dict[str, bytes | Exception]:
-        """Of those that can change in place."""
-        open_ones = {path: value for path, value in values.items() if not is_constant(value)}
-        known = parts_of(self.algorithm) if open_ones else {}
-        return {path: form_of(value, known) for path, value in open_ones.items()}
-
     def news(self) -> News:
-        now = self.unsaved(saved := acting_state(self.algorithm))
-        forms = self.forms_of(now)
-        self.unchanged = {
-            path: value
-            for path, value in self.unchanged.items()
-            if now.get(path) is value and (forms.get(path) == self.forms.get(path) or is_opaque(forms[path]))
-        }
-        changed = {path: value for path, value in now.items() if path not in self.unchanged}
-        known, unsaved = parts_of(self.algorithm) if changed else {}, {}
+        now, known = self.unsaved(saved := acting_state(self.algorithm)), parts_of(self.algorithm)
+        forms = forms_of(now, known)
+        for path, value in list(self.unchanged.items()):
+            is_edited = isinstance(form := forms.get(path), bytes) and form != self.forms.get(path)
+            if is_edited or now.get(path) is not value:
+                del self.unchanged[path]
+        changed, unsaved = {path: value for path, value in now.items() if path not in self.unchanged}, {}
         for path, value in changed.items():
             if isinstance(form := forms.get(path) or form_of(value, known), Exception):
                 raise RunError(
@@ -83,8 +75,9 @@ def is_constant(value: Any) -> bool:
     return is_frozen(value) or isinstance(value, (*CONSTANTS, Layout, MaskLayout))
 
 
-def is_opaque(form: bytes | Exception) -> bool:
-    return isinstance(form, Exception)
+def forms_of(values: dict[str, Any], known: dict[str, Any]) -> dict[str, bytes | Exception]:
+    """Of those that can change in place."""
+    return {path: form_of(value, known) for path, value in values.items() if not is_constant(value)}
 
 
 def form_of(value: Any, known: dict[str, Any]) -> bytes | Exception:
