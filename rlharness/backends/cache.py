@@ -3,21 +3,25 @@
 import functools
 import hashlib
 import os
+import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import torch
 
-from rlharness.backends import native, rewrites
+from rlharness.backends import native
 from rlharness.core import machine
-from rlharness.core.files import cache_folder
+from rlharness.core.files import cache_folder, published
+
+MOST_BYTES = 2**30
 
 
 def path(name: str, text: str, device: torch.device) -> Path:
     """The file for a recorded step. A seed or a learning rate is in no recording, so it changes nothing."""
     key = (
         text,
-        [Path(module.__file__ or "").read_bytes() for module in (native, rewrites)],
+        [source.read_bytes() for source in sorted(Path(__file__).parent.glob("*.py"))],
         torch.__version__,
         compiler_version(),
         machine.hardware(device),
@@ -25,7 +29,26 @@ def path(name: str, text: str, device: torch.device) -> Path:
         torch.get_deterministic_debug_mode(),
         sorted(item for item in os.environ.items() if item[0].startswith("TORCHINDUCTOR_CPP_")),
     )
-    return cache_folder() / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.pt2"
+    return cache_folder() / "builds" / f"{name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:32]}.pt2"
+
+
+def used(path: Path) -> bool:
+    """Whether a file is there. It will be the last to be deleted."""
+    with suppress(OSError):  # the cache may be read-only
+        os.utime(path)
+    return path.exists()
+
+
+def keep(file: Path, path: Path) -> None:
+    """Copy a file in. Past `MOST_BYTES`, those that have gone unused for longest make room."""
+    with published(path) as draft:
+        shutil.copyfile(file, draft)
+    with suppress(FileNotFoundError):  # another run is at the same work
+        room = MOST_BYTES
+        for entry in sorted(os.scandir(path.parent), key=lambda entry: -entry.stat().st_mtime_ns):
+            room -= entry.stat().st_size
+            if room < 0:
+                Path(entry).unlink()
 
 
 @functools.cache

@@ -1,30 +1,27 @@
 """A step as one native call: recorded at its first call, then loaded from the cache or built."""
 
 import logging
+import tempfile
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import filelock
 import torch
 from torch import Tensor, nn
 
-from rlharness.backends import cache, native
+from rlharness.backends import builds, cache
 from rlharness.backends.guards import AttributeWatch, expect_agreement
+from rlharness.backends.native import Native
 from rlharness.backends.recording import copies, record, undone
 from rlharness.core import tree
 from rlharness.core.backend import Backend, Step, repeat_eagerly
 from rlharness.core.errors import RunError, describe
-from rlharness.core.files import published
 from rlharness.core.modules import registered
 from rlharness.core.tree import Tree
 
 log = logging.getLogger(__name__)
 
 TRIAL_LENGTH = 3
-
-Native = Callable[[list[Tensor]], list[Tensor]]
 
 
 class CompiledStep:
@@ -78,34 +75,27 @@ class CompiledStep:
         self.layouts = list(zip(tree.paths(inputs), map(self.layout, tree.leaves(inputs)), strict=True))
         self.recording = record(self.step, self.owner, next(tree.unbind(inputs)) if self.looped else inputs)
         self.watch = AttributeWatch(self.owner)
-        path = cache.path(self.step.__name__, f"{self.looped} {self.recording.text}", self.backend.device)
-        return loaded(path) or self.build_once(inputs, path)
+        path = cache.path(self.step.__name__, self.recording.text, self.backend.device)
+        return self.loaded(path) or self.build_once(inputs, path)
+
+    def loaded(self, path: Path) -> Native | None:
+        return builds.load(path, self.recording, self.looped) if cache.used(path) else None
 
     def build_once(self, inputs: Tree, path: Path) -> Native:
         """The runs of a sweep all need it at the same moment. One builds, and the others wait."""
         with filelock.FileLock(path.with_suffix(".lock")):
-            return loaded(path) or self.build_checked(inputs, path)
+            return self.loaded(path) or self.build_checked(inputs, path)
 
     def build_checked(self, inputs: Tree, path: Path) -> Native:
         log.info("Compiling %s. Later runs will find it in the cache.", self.name)
         if self.looped:
             inputs = tree.apply(lambda leaf: leaf[torch.arange(TRIAL_LENGTH) % len(leaf)], inputs)
-        with published(path) as draft:
-            self.build(inputs, draft)
-            run = native.load(draft)
+        with tempfile.TemporaryDirectory() as scratch:
+            run = self.loaded(built := builds.build(self.recording, Path(scratch)))
+            assert run
             self.compare(run, inputs)
+            cache.keep(built, path)
         return run
-
-    def build(self, inputs: Tree, path: Path) -> None:
-        graph, flat = self.recording.graph, tree.leaves(inputs)
-        examples = [leaf.clone(memory_format=torch.contiguous_format) for leaf in flat]
-        examples += [tensor.detach().clone() for tensor in self.recording.state]
-        stacked = range(len(flat) if self.looped else 0)
-        if self.looped:
-            function = native.looped(graph, stacked, self.recording.written)
-        else:
-            function = native.single(graph)
-        native.build(function, examples, stacked, path)
 
     def compare(self, run: Native, inputs: Tree) -> None:
         state = registered(self.owner)
@@ -114,9 +104,3 @@ class CompiledStep:
             eager = copies(state | tree.named(outputs, "its result"))
         with undone(state) as before:
             expect_agreement(eager, state | tree.named(self.call(run, inputs), "its result"), before)
-
-
-def loaded(path: Path) -> Native | None:
-    with suppress(RuntimeError):  # a damaged file is built again
-        return native.load(path) if path.exists() else None
-    return None

@@ -3,7 +3,7 @@ from typing import Any
 
 from rlharness.backends import cache, native
 from rlharness.backends.compiled import CompiledStep
-from rlharness.core.backend import Backend, Step, repeat_eagerly
+from rlharness.core.backend import Backend, Step
 
 
 class CPU(Backend):
@@ -20,6 +20,4 @@ class CPU(Backend):
         return CompiledStep(step, self, looped=False) if self.config.compile else super().once(step)
 
     def repeat(self, step: Step) -> Step:
-        if self.config.compile and native.can_loop(self.device):
-            return CompiledStep(step, self, looped=True)
-        return repeat_eagerly(self.once(step))
+        return CompiledStep(step, self, looped=True) if self.config.compile else super().repeat(step)

@@ -1,10 +1,13 @@
 """From eager PyTorch to a native call. Every private API of the compiler is in this file."""
 
+import ctypes
 import operator
 import os
+import shlex
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,9 @@ from rlharness.core.errors import RunError
 aten = torch.ops.aten
 
 Function = Callable[..., list[Tensor]]
+Native = Callable[[list[Tensor]], list[Tensor]]
+
+KERNEL_HEADER = "#include <torch/csrc/inductor/cpp_prefix.h>\n"
 
 
 class Recorder(TorchDispatchMode):
@@ -95,60 +101,61 @@ def is_integer_indexing(op: Any, args: Any) -> bool:
     return op is aten.index.Tensor and all(index is None or index.dtype != torch.bool for index in args[1])
 
 
-def single(graph: fx.Graph) -> Function:
-    """One pass through a graph. No result shares memory with an argument."""
-    return lambda *arguments: [result.clone() for result in Replay(nn.Module(), graph=graph).run(*arguments)]
+def traced(graph: fx.Graph) -> Function:
+    """One pass through a graph. Each result is contiguous, and shares no memory with an argument."""
+
+    def function(*arguments: Tensor) -> list[Tensor]:
+        results = Replay(nn.Module(), graph=graph).run(*arguments)
+        return [result.clone(memory_format=torch.contiguous_format) for result in results]
+
+    return function
 
 
-def can_loop(device: torch.device) -> bool:
-    """Whether `looped` is known to build. Inductor in torch 2.11 fails on a loop that has results."""
-    return device.type == "cpu" and torch.__version__ >= "2.13"
+@contextmanager
+def inductor(scratch: Path) -> Iterator[None]:
+    """Inductor with our settings. It keeps its files in `scratch`, as it would never delete them."""
+    from torch._inductor import config
+    from torch._inductor.runtime.cache_dir_utils import temporary_cache_dir
+
+    settings = {
+        "deterministic": torch.are_deterministic_algorithms_enabled(),
+        "cpp.enable_floating_point_contract_flag": "fast",
+        "cpp.vec_isa_ok": True,  # or it compiles and runs a test program for each instruction set
+        "pattern_matcher": False,  # which takes seconds to set up, and undoes our rewrites
+        "compile_threads": 1,
+        "fx_graph_cache": False,
+        "graph_partition": False,
+        "size_asserts": False,
+        "alignment_asserts": False,
+    }
+    quiet = warnings.catch_warnings(action="ignore")
+    with torch.no_grad(), quiet, config.patch(settings), temporary_cache_dir(str(scratch)):
+        yield
 
 
-def looped(graph: fx.Graph, stacked: Sequence[int], written: Sequence[int]) -> Function:
-    """A pass through a graph for each row of the `stacked` arguments, as one native loop."""
-    from torch._higher_order_ops.scan import scan_op
+def lower(function: Function, examples: Sequence[Tensor]) -> str:
+    """Inductor's Python module for a function: C++ kernels in strings, and a `call` that runs them."""
+    from torch._functorch import config
+    from torch._inductor.compile_fx import compile_fx
+    from torch._inductor.utils import get_code
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    def loop(*arguments: Tensor) -> list[Tensor]:
-        if not written:  # scan needs something to carry
-            return looped(graph, stacked, [len(arguments)])(*arguments, torch.zeros(()))
-        fixed = [index for index in range(len(arguments)) if index not in (*written, *stacked)]
-        order = [*written, *stacked, *fixed]
-        layout: list[tuple[torch.dtype, torch.Size]] = []
-
-        def body(*given: Tensor) -> list[Tensor]:
-            values = dict(zip(order, given, strict=True))
-            values |= {index: values[index].clone() for index in written}  # scan forbids writes
-            results = single(graph)(*[values[index] for index in sorted(values)])
-            layout[:] = [(result.dtype, result.shape) for result in results]
-            return [*[values[index] for index in written], *pack(results)]
-
-        with torch.fx.experimental.proxy_tensor.disable_proxy_modes_tracing():
-            rows = [arguments[index][0] if index in stacked else arguments[index] for index in order]
-            traced = make_fx(torch.func.functionalize(body))(*[torch.empty_like(row) for row in rows])
-        carried, scanned, constant = ([arguments[i] for i in part] for part in (written, stacked, fixed))
-        results = scan_op(traced, carried, scanned, tuple(constant))
-        for tensor, final in zip(carried, results, strict=False):
-            tensor.copy_(final)
-        return unpack(results[len(carried) :], layout)
-
-    return loop
+    graph = make_fx(function, tracing_mode="fake")(*examples)
+    with config.patch(enable_autograd_cache=False):
+        return "".join(get_code(compile_fx, graph, list(examples)))
 
 
-def pack(tensors: Sequence[Tensor]) -> list[Tensor]:
-    """One flat tensor for each dtype, because the loop pays a microsecond a pass for each result."""
-    dtypes = dict.fromkeys(tensor.dtype for tensor in tensors)
-    return [torch.cat([tensor.flatten() for tensor in tensors if tensor.dtype == dtype]) for dtype in dtypes]
+def cpp_command(source: Path, header: Path | None = None) -> tuple[list[str], Path]:
+    """How to compile a library of kernels with its `header`, or a header alone, and what that makes."""
+    from torch._inductor.cpp_builder import CppBuilder, CppTorchDeviceOptions
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
 
-
-def unpack(packs: Sequence[Tensor], layout: Sequence[tuple[torch.dtype, torch.Size]]) -> list[Tensor]:
-    parts = {
-        rows.dtype: iter(rows.split([shape.numel() for dtype, shape in layout if dtype == rows.dtype], 1))
-        for rows in packs
-    }
-    pieces = [(next(parts[dtype]), shape) for dtype, shape in layout]
-    return [piece.reshape(piece.shape[0], *shape).contiguous() for piece, shape in pieces]
+    options = CppTorchDeviceOptions(
+        pick_vec_isa(), device_type="cpu", extra_flags=["-w"], precompiling=header is None
+    )
+    options.precompiled_header = str(header) if header else None
+    builder = CppBuilder(source.name, str(source), options, str(source.parent))
+    return shlex.split(builder.get_command_line()), Path(builder.get_target_file_path())
 
 
 class Program(nn.Module):
@@ -160,19 +167,21 @@ class Program(nn.Module):
         return self.function(*arguments)
 
 
-def build(function: Function, examples: list[Tensor], stacked: Sequence[int], path: Path) -> None:
-    """Compile with AOTInductor. The `stacked` arguments may later have any one length."""
-    length = torch.export.Dim("length")
-    shapes = [{0: length} if index in stacked else None for index in range(len(examples))]
-    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-        program = torch.export.export(Program(function), (examples,), dynamic_shapes=(shapes,), strict=False)
-        options = {"deterministic": torch.are_deterministic_algorithms_enabled()}
-        torch._inductor.aoti_compile_and_package(program, package_path=str(path), inductor_configs=options)
+def package(function: Function, examples: list[Tensor], path: Path) -> None:
+    """Compile with AOTInductor."""
+    program = torch.export.export(Program(function), (examples,), strict=False)
+    torch._inductor.aoti_compile_and_package(program, package_path=str(path))
 
 
-def load(path: Path) -> Callable[[list[Tensor]], list[Tensor]]:
-    """The built function. It checks nothing: a wrong shape, dtype or stride gives wrong numbers."""
+def load_package(path: Path) -> Native:
+    """It checks nothing: a wrong shape, dtype or stride gives wrong numbers."""
     return torch._C._aoti.AOTIModelPackageLoader(str(path), "model", True, 1, -1).run
+
+
+def sgemm_address() -> int | None:
+    """Of the BLAS routine by which torch multiplies float32 matrices, if its library shows it."""
+    routine = getattr(ctypes.CDLL(torch._C.__file__), "sgemm_", None)
+    return routine and ctypes.cast(routine, ctypes.c_void_p).value
 
 
 def compiler() -> str:

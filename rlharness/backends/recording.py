@@ -18,12 +18,13 @@ from rlharness.core.tree import Tree
 
 @dataclass(frozen=True)
 class Recording:
-    """The graph's arguments are the leaves of the input, and then `state`."""
+    """The graph takes tensors like `inputs`, and then `state`. It returns tensors like `results`."""
 
     graph: fx.Graph
+    inputs: list[Tensor]
     state: list[Tensor]
-    written: list[int]  # the arguments that are updated in place
-    outputs: Tree
+    results: list[Tensor]
+    outputs: Tree  # the structure of the results
     text: str  # all that a build depends on: operators, constants, and the layout of each argument
 
 
@@ -52,11 +53,17 @@ def record_once(step: Step, owner: nn.Module, inputs: Tree) -> Recording:
     layouts = [(tensor.dtype, tensor.device.type, tensor.shape, tensor.stride()) for tensor in arguments]
     return Recording(
         recorder.graph,
+        list(map(blank, flat)),
         arguments[len(flat) :],
-        [index for index, tensor in enumerate(arguments) if recorder.writes(tensor)],
+        list(map(blank, tree.leaves(outputs))),
         tree.apply(lambda _: None, outputs),
         f"{recorder.graph}\n{layouts}",
     )
+
+
+def blank(tensor: Tensor) -> Tensor:
+    """A contiguous tensor of this kind. A large one takes no memory until it is written."""
+    return tensor.new_empty(tensor.shape)
 
 
 @contextmanager
