@@ -20,10 +20,10 @@ CACHE_LINE = 64
 # `slots` holds the addresses of the inputs, the state, the results, the workspace and sgemm. Each pass takes
 # the next row of the inputs and of the results.
 LOOP = """
-extern "C" const char* run(char** slots, int64_t rows) try {{
+extern "C" const char* run(char** slots, int64_t row, int64_t end) try {{
     auto sgemm = (void (*)(const char*, const char*, const int&, const int&, const int&, const float&,
         void*, const int&, void*, const int&, const float&, void*, const int&)) slots[{sgemm}];
-    for (int64_t row = 0; row < rows; ++row) {{
+    for (; row < end; ++row) {{
         {calls}
     }}
     return nullptr;

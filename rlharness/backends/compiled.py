@@ -3,18 +3,20 @@
 import logging
 import tempfile
 import time
+from functools import reduce
+from operator import getitem, itemgetter
 from pathlib import Path
 
 import filelock
 import torch
 from torch import Tensor, nn
 
-from rlharness.backends import builds, cache
+from rlharness.backends import builds, cache, programs
 from rlharness.backends.guards import AttributeWatch, expect_agreement
-from rlharness.backends.native import Native
+from rlharness.backends.programs import Loop, Program
 from rlharness.backends.recording import copies, record, undone
 from rlharness.core import tree
-from rlharness.core.backend import Backend, Step, repeat_eagerly
+from rlharness.core.backend import Backend, Between, Step, interleave_eagerly, repeat_eagerly
 from rlharness.core.errors import RunError, describe
 from rlharness.core.modules import registered
 from rlharness.core.tree import Tree
@@ -31,15 +33,18 @@ class CompiledStep:
         self.step, self.backend, self.looped = step, backend, looped
         self.owner: nn.Module = step.__self__  # type: ignore[attr-defined]
         self.name = f"{type(self.owner).__name__}.{step.__name__}"
-        self.run: Native | None = None
+        self.program: Program | None = None
         self.watched_in: object = None
 
     def __call__(self, inputs: Tree) -> Tree:
-        if self.run is None:
+        return self.call(self.ready(inputs), inputs)
+
+    def ready(self, inputs: Tree) -> Program:
+        if self.program is None:
             started = time.perf_counter()
             try:
                 self.backend.building = True
-                self.run = self.prepare(inputs)
+                self.program = self.prepare(inputs)
             except Exception as error:
                 raise self.refusal(describe(error)[:500]) from error
             finally:
@@ -49,58 +54,71 @@ class CompiledStep:
             if name := self.watch.changed():
                 raise self.refusal(f"{name} has changed since it was built. Keep such values in buffers")
             self.watched_in = self.backend.stretch
-        return self.call(self.run, inputs)
+        return self.program
 
-    def call(self, run: Native, inputs: Tree) -> Tree:
-        flat = []  # in one loop, because this runs at each step of a Gymnasium environment
-        for path, layout in self.layouts:
-            leaf = inputs
-            for key in path:
-                leaf = leaf[key]
-            if self.layout(leaf) != layout:
-                raise self.refusal(f"it was built for an input of {layout}, and got {self.layout(leaf)}")
+    def call(self, program: Program, inputs: Tree) -> Tree:
+        run = program.repeated if self.looped else program.once
+        return tree.rebuild(self.recording.outputs, iter(run(self.arguments(inputs, self.looped))))
+
+    def interleaved(self, key: str, inputs: Tree, between: Between) -> Tree:
+        """See `Backend.interleave`. The loop reads and writes rows in place, so a pass makes no tensor."""
+        if not isinstance(program := self.ready(tree.first(inputs)), Loop):
+            return interleave_eagerly(self, key, self.backend.device)(inputs, between)
+        arguments = self.arguments(inputs, stacked=True)
+        flat, fill = program.bind(arguments, rows := len(arguments[0]))
+        results = tree.rebuild(self.recording.outputs, iter(flat))
+        arrays = tree.apply(Tensor.numpy, results[key])
+        for row in range(rows):
+            fill(row, row + 1)
+            between(row, tree.apply(itemgetter(row), arrays))
+        return results
+
+    def arguments(self, inputs: Tree, stacked: bool) -> list[Tensor]:
+        flat = []
+        for path, like in zip(self.paths, self.recording.inputs, strict=True):
+            leaf = reduce(getitem, path, inputs)
+            given = (leaf.shape[1:] if stacked else leaf.shape), leaf.dtype, leaf.device
+            if given != (built := (like.shape, like.dtype, like.device)):
+                raise self.refusal(f"it was built for an input of {built}, and got {given}")
             flat.append(leaf.contiguous())
-        if self.looped and len({len(leaf) for leaf in flat}) != 1:
+        if stacked and len({leaf.shape[0] for leaf in flat}) != 1:
             raise self.refusal("its inputs differ in length")
-        return tree.rebuild(self.recording.outputs, iter(run(flat + self.recording.state)))
-
-    def layout(self, leaf: Tensor) -> tuple[object, ...]:
-        return leaf.shape[1:] if self.looped else leaf.shape, leaf.dtype, leaf.device
+        return flat + self.recording.state
 
     def refusal(self, why: str) -> RunError:
         advice = "Run it eagerly with backend.compile=false."
         return RunError(f"{self.name} cannot run compiled: {why.rstrip('.')}. {advice}")
 
-    def prepare(self, inputs: Tree) -> Native:
-        self.layouts = list(zip(tree.paths(inputs), map(self.layout, tree.leaves(inputs)), strict=True))
+    def prepare(self, inputs: Tree) -> Program:
+        self.paths = tree.paths(inputs)
         self.recording = record(self.step, self.owner, next(tree.unbind(inputs)) if self.looped else inputs)
         self.watch = AttributeWatch(self.owner)
         path = cache.path(self.step.__name__, self.recording.text, self.backend.device)
         return self.loaded(path) or self.build_once(inputs, path)
 
-    def loaded(self, path: Path) -> Native | None:
-        return builds.load(path, self.recording, self.looped) if cache.used(path) else None
+    def loaded(self, path: Path) -> Program | None:
+        return programs.load(path, self.recording) if cache.used(path) else None
 
-    def build_once(self, inputs: Tree, path: Path) -> Native:
+    def build_once(self, inputs: Tree, path: Path) -> Program:
         """The runs of a sweep all need it at the same moment. One builds, and the others wait."""
         with filelock.FileLock(path.with_suffix(".lock")):
             return self.loaded(path) or self.build_checked(inputs, path)
 
-    def build_checked(self, inputs: Tree, path: Path) -> Native:
+    def build_checked(self, inputs: Tree, path: Path) -> Program:
         log.info("Compiling %s. Later runs will find it in the cache.", self.name)
         if self.looped:
             inputs = tree.apply(lambda leaf: leaf[torch.arange(TRIAL_LENGTH) % len(leaf)], inputs)
         with tempfile.TemporaryDirectory() as scratch:
-            run = self.loaded(built := builds.build(self.recording, Path(scratch)))
-            assert run
-            self.compare(run, inputs)
+            program = self.loaded(built := builds.build(self.recording, Path(scratch)))
+            assert program
+            self.compare(program, inputs)
             cache.keep(built, path)
-        return run
+        return program
 
-    def compare(self, run: Native, inputs: Tree) -> None:
+    def compare(self, program: Program, inputs: Tree) -> None:
         state = registered(self.owner)
         with undone(state):
             outputs = (repeat_eagerly(self.step) if self.looped else self.step)(inputs)
             eager = copies(state | tree.named(outputs, "its result"))
         with undone(state) as before:
-            expect_agreement(eager, state | tree.named(self.call(run, inputs), "its result"), before)
+            expect_agreement(eager, state | tree.named(self.call(program, inputs), "its result"), before)

@@ -1,9 +1,10 @@
 import shutil
+from functools import partial
 from typing import Any
 
 from rlharness.backends import cache, native
 from rlharness.backends.compiled import CompiledStep
-from rlharness.core.backend import Backend, Step
+from rlharness.core.backend import Backend, Interleaved, Step, interleave_eagerly
 
 
 class CPU(Backend):
@@ -21,3 +22,9 @@ class CPU(Backend):
 
     def repeat(self, step: Step) -> Step:
         return CompiledStep(step, self, looped=True) if self.config.compile else super().repeat(step)
+
+    def interleave(self, step: Step, key: str) -> Interleaved:
+        once = self.once(step)
+        if isinstance(once, CompiledStep) and self.device.type == "cpu":
+            return partial(once.interleaved, key)
+        return interleave_eagerly(once, key, self.device)

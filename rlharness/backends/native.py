@@ -22,7 +22,6 @@ from rlharness.core.errors import RunError
 aten = torch.ops.aten
 
 Function = Callable[..., list[Tensor]]
-Native = Callable[[list[Tensor]], list[Tensor]]
 
 KERNEL_HEADER = "#include <torch/csrc/inductor/cpp_prefix.h>\n"
 
@@ -158,7 +157,7 @@ def cpp_command(source: Path, header: Path | None = None) -> tuple[list[str], Pa
     return shlex.split(builder.get_command_line()), Path(builder.get_target_file_path())
 
 
-class Program(nn.Module):
+class Forward(nn.Module):
     def __init__(self, function: Function) -> None:
         super().__init__()
         self.function = function
@@ -169,12 +168,11 @@ class Program(nn.Module):
 
 def package(function: Function, examples: list[Tensor], path: Path) -> None:
     """Compile with AOTInductor."""
-    program = torch.export.export(Program(function), (examples,), strict=False)
+    program = torch.export.export(Forward(function), (examples,), strict=False)
     torch._inductor.aoti_compile_and_package(program, package_path=str(path))
 
 
-def load_package(path: Path) -> Native:
-    """It checks nothing: a wrong shape, dtype or stride gives wrong numbers."""
+def load_package(path: Path) -> Callable[[list[Tensor]], list[Tensor]]:
     return torch._C._aoti.AOTIModelPackageLoader(str(path), "model", True, 1, -1).run
 
 

@@ -3,6 +3,7 @@
 Each choice follows from shapes alone, never from timing, so that every build gives the same bits.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -37,7 +38,11 @@ def affine(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return product(left, right) + bias
 
 
-FASTER = {aten.tanh.default: tanh, aten.mm.default: product, aten.addmm.default: affine}
+FASTER: dict[Any, Callable[..., Tensor]] = {
+    aten.tanh.default: tanh,
+    aten.mm.default: product,
+    aten.addmm.default: affine,
+}
 VIEWS = (aten.view.default, aten._unsafe_view.default)
 
 
@@ -46,7 +51,9 @@ class Replay(fx.Interpreter):
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         if target in FASTER and not kwargs and args[0].dtype == torch.float32 and args[0].is_cpu:
-            return FASTER[target](*args)  # type: ignore[operator]
+            return FASTER[target](*args)
         if target in VIEWS:  # a build may lay out a convolution's result otherwise than the recording did
             return args[0].reshape(args[1])
+        if target is aten.copy_.default:  # or else a build may copy what a later operator makes of the source
+            return args[0].copy_(torch.maximum(args[1], args[1]))
         return super().call_function(target, args, kwargs)

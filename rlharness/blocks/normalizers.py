@@ -39,14 +39,13 @@ class Normalizer(nn.Module):
         expect_shape(features.shape[:-1], valid=valid)
         rows, weight = features.reshape(valid.numel(), -1).double(), valid.reshape(-1, 1).double()
         count = weight.sum()
-        mean = (weight * rows).sum(0) / count.clamp(min=1)
-        variance = (weight * (rows - mean).square()).sum(0) / count.clamp(min=1)
-        self.count.add_(count)
-        share, gap = count / self.count.clamp(min=1), mean - self.mean
-        self.variance.lerp_(variance, share).add_(share * (1 - share) * gap.square())
-        self.mean.add_(share * gap)
-        self.shift.copy_(self.mean)
-        self.scale.copy_((self.variance + 1e-8).rsqrt())
+        divisor = count.clamp(min=1)
+        mean = (weight * rows).sum(0) / divisor
+        variance = (weight * (rows - mean).square()).sum(0) / divisor
+        share, gap = count / self.count.add_(count).clamp(min=1), mean - self.mean
+        variance = self.variance.lerp_(variance, share).add_(share * torch.rsub(share, 1) * gap.square())
+        self.shift.copy_(self.mean.add_(share * gap))
+        self.scale.copy_((variance + 1e-8).rsqrt())
 
 
 class RewardScaler(nn.Module):

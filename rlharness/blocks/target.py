@@ -1,7 +1,7 @@
 """A network that lags behind the one that learns, so that its targets hold still."""
 
 import copy
-from typing import Generic, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -14,17 +14,31 @@ class Target(nn.Module, Generic[Network]):
 
     def __init__(self, source: Network) -> None:
         super().__init__()
-        self.network = copy.deepcopy(source).requires_grad_(False).eval()
+        self.network = copy.deepcopy(source).requires_grad_(False)
+        self.eval()
 
     def train(self, mode: bool = True) -> Self:
-        return super().train(False)
+        return super().train(False) if self.training else self
 
     @torch.no_grad()
     def follow(self, source: Network, rate: float | Tensor) -> None:
         """Move this share of the way to the source's weights. Its running statistics are taken whole."""
-        for ours, theirs in zip(self.network.parameters(), source.parameters(), strict=True):
+        weights, statistics = dict[Tensor, Tensor](), dict[Tensor, Tensor]()
+        pair_up(self.network, source, weights, statistics)
+        for ours, theirs in weights.items():
             ours.lerp_(theirs, rate)
-        stored = source.state_dict().keys()  # the other buffers are constants
-        for name, statistic in source.named_buffers():
-            if name in stored:
-                self.network.get_buffer(name).copy_(statistic)
+        for ours, theirs in statistics.items():
+            ours.copy_(theirs)
+
+
+def pair_up(ours: Any, theirs: Any, weights: dict[Tensor, Tensor], statistics: dict[Tensor, Tensor]) -> None:
+    """The public ways to walk two modules take longer than a small network's whole update."""
+    for name, weight in ours._parameters.items():
+        if weight is not None:
+            weights[weight] = theirs._parameters[name]
+    for name, statistic in ours._buffers.items():
+        if statistic is not None and name not in ours._non_persistent_buffers_set:
+            statistics[statistic] = theirs._buffers[name]
+    for name, child in ours._modules.items():
+        if child is not None:
+            pair_up(child, theirs._modules[name], weights, statistics)

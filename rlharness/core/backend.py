@@ -1,5 +1,6 @@
 """The backend contract: where and how a step runs."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from rlharness.core.settings import pin_settings, preserved_settings
 from rlharness.core.tree import Tree
 
 Step = Callable[[Tree], Tree]
+Between = Callable[[int, Tree], None]
+Interleaved = Callable[[Tree, Between], Tree]
 
 GROUP_BYTES = 2**24  # of the batches that one call of a repeated step gets
 
@@ -85,6 +88,27 @@ class Backend:
         """A function that runs `step` along the first axis of its input, and stacks the results."""
         return repeat_eagerly(step)
 
+    def interleave(self, step: Step, key: str) -> Interleaved:
+        """As `repeat`, for an input whose rows become known one by one, and may be on the CPU.
+
+        After each pass it calls `between` with the index and, as arrays, the result under `key`. That may
+        write the next row of the input.
+        """
+        return interleave_eagerly(self.once(step), key, self.device)
+
+
+def interleave_eagerly(step: Step, key: str, device: torch.device) -> Interleaved:
+    def interleaved(inputs: Tree, between: Between) -> Tree:
+        def one(row: Tree) -> Tree:
+            results = step(row if device.type == "cpu" else tree.apply(lambda leaf: leaf.to(device), row))
+            between(next(indices), tree.apply(lambda leaf: leaf.numpy(force=True), results[key]))
+            return results
+
+        indices = itertools.count()
+        return repeat_eagerly(one)(inputs)
+
+    return interleaved
+
 
 def repeat_eagerly(step: Step) -> Step:
     def stack(values: Sequence[Any]) -> Tensor:
@@ -100,6 +124,6 @@ def repeat_eagerly(step: Step) -> Step:
     def repeated(inputs: Tree) -> Tree:
         # In blocks, because thousands of small live tensors set off full garbage collections.
         blocks = [tree.join(list(map(step, tree.unbind(block))), stack) for block in tree.split(inputs, 64)]
-        return blocks[0] if len(blocks) == 1 else tree.join(blocks, torch.cat)
+        return tree.concatenate(blocks)
 
     return repeated

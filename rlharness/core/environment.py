@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rlharness.core.backend import Interleaved
 from rlharness.core.options import option
 from rlharness.core.spaces import Space
 from rlharness.core.streams import Streams
@@ -108,3 +109,11 @@ class Environment(nn.Module, ABC):
 
     def close(self) -> None:
         """Release what the environment holds."""
+
+
+class HostEnvironment(Environment):
+    """One that runs in Python, and can play a whole rollout in less time than its steps one by one."""
+
+    @abstractmethod
+    def play(self, act: Interleaved, noise: Batch) -> Batch:
+        """`act` takes what `observe` would show and the policy's `noise`, and passes on each action."""

@@ -21,6 +21,18 @@ def attributes(module: nn.Module) -> dict[str, Any]:
     return {name: value for name, value in vars(module).items() if name not in MACHINERY}
 
 
+def set_mode(module: nn.Module, training: bool) -> None:
+    """As `module.train(training)`, which takes ten times as long."""
+    own = vars(module)
+    if type(module).train is not nn.Module.train or "train" in own or "training" not in own:
+        module.train(training)
+        return
+    own["training"] = training
+    for child in module._modules.values():
+        if child is not None:
+            set_mode(child, training)
+
+
 def dotted(*names: object) -> str:
     return ".".join(str(name) for name in names if name != "")
 

@@ -55,6 +55,11 @@ def join(trees: Sequence[Tree], combine: Callable[[Any], Any] = torch.stack) -> 
     return combine(trees)
 
 
+def concatenate(trees: Sequence[Tree]) -> Tree:
+    """Along the first axis. A single tree is not copied."""
+    return trees[0] if len(trees) == 1 else join(trees, torch.cat)
+
+
 def unbind(tree: Tree) -> Iterator[Tree]:
     """One tree for each index of the first axis."""
     return cut(tree, Tensor.unbind)
@@ -86,7 +91,7 @@ def flatten(tree: Tree) -> Tree:
 
 def unflatten(tree: Tree, shape: Sequence[int]) -> Tree:
     """The first axis as several."""
-    return apply(lambda leaf: leaf.unflatten(0, shape), tree)
+    return apply(lambda leaf: torch.unflatten(leaf, 0, shape), tree)
 
 
 def gather(tree: Tree, index: Tensor) -> Tree:

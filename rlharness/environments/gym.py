@@ -5,26 +5,25 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rlharness.core import masks, tree
-from rlharness.core.environment import Environment, EnvironmentConfig, Task
+from rlharness.core import tree
+from rlharness.core.backend import Interleaved
+from rlharness.core.environment import EnvironmentConfig, HostEnvironment, Task
 from rlharness.core.errors import ReplayError, RunError
 from rlharness.core.options import option
 from rlharness.core.shapes import expect_shape
 from rlharness.core.streams import Streams, seed_host_globals
 from rlharness.core.tree import Batch, Tree
 from rlharness.core.workers import Local, Workers, even_spans
-from rlharness.environments.gym_block import GymBlock, Table
+from rlharness.environments.gym_block import GymBlock, Table, columns_of
 from rlharness.environments.gym_extras import InfoKeys
 from rlharness.environments.gym_layers import Env
-
-CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class GymBatchConfig(EnvironmentConfig):
     workers: int = option(0, at_least=0, at_most=1024, help="Processes that step the episodes. 0: this one.")
 
 
-class GymBatch(Environment):
+class GymBatch(HostEnvironment):
     """A subclass says how one environment is made."""
 
     # Gymnasium's vector environments are not used: they share seeds between neighbouring runs, put a
@@ -55,6 +54,7 @@ class GymBatch(Environment):
             self.blocks = (Workers if config.workers else Local)(builders)
             self.facts = facts = self.blocks.call("describe")[0]
             self.table = Table(facts.forms, rows, memory, range(rows))
+        self.columns = columns_of(self.table, facts)
         obs, actions, extras = facts.forms
         self.task = Task(
             *(name, obs.space, actions.space, rows, facts.time_limit),
@@ -64,7 +64,7 @@ class GymBatch(Environment):
             frames=frames,
             wrappers=facts.wrappers,
         )
-        self.device = CPU
+        self.device = torch.device("cpu")
         self.restart = True
         self.globals_seed = streams.seed("after")
 
@@ -85,42 +85,43 @@ class GymBatch(Environment):
         return self.facts.sources
 
     def reset(self, noise: Tensor, restart: bool) -> None:
-        self.device, self.restart = CPU if noise.is_cpu else noise.device, restart
+        self.device, self.restart = noise.device, restart
         self.run("reset")
 
     def observe(self) -> Batch:
-        table, (obs, _, extras) = self.table, self.facts.forms
-        seen = {
-            "obs": tree.rebuild(obs.tree, map(self.tensor, table.obs)),
-            "is_first": self.flags(table.is_first),
-        }
-        if extras.mask:
-            seen[masks.KEY] = self.tensor(table.extra[-1])
-        if extras.info.leaves:
-            seen["info"] = tree.rebuild(extras.info.tree, map(self.tensor, table.extra))
-        return seen
+        return tree.apply(self.tensor, self.columns.seen)
 
     def step(self, action: Tree, noise: Tensor) -> Batch:
-        table, outcomes, (obs, actions, extras) = self.table, self.table.outcomes, self.facts.forms
-        for column, leaf in zip(table.action, actions.ordered(action), strict=True):
+        self.advance(tree.apply(lambda leaf: leaf.numpy(force=True), action))
+        return tree.apply(self.tensor, self.columns.stepped)
+
+    def advance(self, action: Tree) -> None:
+        for column, leaf in zip(self.table.action, self.facts.forms.actions.ordered(action), strict=True):
             expect_shape(column.shape, action=leaf)
-            column[:] = leaf.numpy(force=True)
+            column[:] = leaf
         self.run("step", self.restart)
-        stepped = {
-            "next_obs": tree.rebuild(obs.tree, map(self.tensor, table.next_obs)),
-            "reward": self.tensor(outcomes["reward"]),
-            "terminated": self.flags(outcomes["terminated"]),
-            "truncated": self.flags(outcomes["truncated"]),
-            "valid": self.flags(table.valid),
-        }
-        if extras.mask:
-            stepped[masks.NEXT_KEY] = self.tensor(table.next_extra[-1])
-        if self.facts.wrappers:
-            stepped |= {
-                "score": self.tensor(outcomes["score"]),
-                "life_lost": self.flags(outcomes["life_lost"]),
-            }
-        return stepped
+
+    def play(self, act: Interleaved, noise: Batch) -> Batch:
+        """The table is copied straight into the rollout, as a few tensors cost more than a small step."""
+        steps = len(tree.leaves(noise)[0])
+        # Row t holds what step t - 1 gave, and what step t sees.
+        columns = self.columns.seen | self.columns.stepped
+        tapes = tree.apply(lambda column: np.empty((steps + 1, *column.shape), column.dtype), columns)
+        pairs = list(zip(tree.leaves(tapes), tree.leaves(columns), strict=True))
+
+        def note(time: int) -> None:
+            for tape, column in pairs:
+                tape[time] = column
+
+        def between(time: int, action: Tree) -> None:
+            self.advance(action)
+            note(time + 1)
+
+        note(0)
+        seen = tree.apply(lambda _, tape: torch.from_numpy(tape[:-1]), self.columns.seen, tapes)
+        stepped = tree.apply(lambda _, tape: torch.from_numpy(tape[1:]), self.columns.stepped, tapes)
+        choices = act(seen | {"noise": noise}, between)
+        return tree.apply(lambda leaf: leaf.to(self.device), seen | choices | stepped)
 
     def run(self, method: str, *arguments: Any) -> None:
         try:
@@ -134,11 +135,7 @@ class GymBatch(Environment):
             seed_host_globals(self.globals_seed)
 
     def tensor(self, column: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(column.copy())
-        return tensor if self.device is CPU else tensor.to(self.device)
-
-    def flags(self, column: np.ndarray) -> Tensor:
-        return shared_flags(column.tobytes(), self.device)
+        return torch.from_numpy(column.copy()).to(self.device)
 
     def render(self) -> np.ndarray | None:
         with self.named():
@@ -154,9 +151,3 @@ class GymBatch(Environment):
 
     def close(self) -> None:
         self.blocks.close()
-
-
-@lru_cache(maxsize=64)
-def shared_flags(values: bytes, device: torch.device) -> Tensor:
-    """Most steps have the flags of the step before, and making a tensor costs as much as a small step."""
-    return torch.from_numpy(np.frombuffer(values, np.bool_).copy()).to(device)

@@ -6,10 +6,12 @@ from typing import IO, Any, NamedTuple
 
 import numpy as np
 
+from rlharness.core import masks, tree
 from rlharness.core.errors import InputError, RunError, describe
 from rlharness.core.sources import source_digests
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
+from rlharness.core.tree import Batch
 from rlharness.environments.gym_extras import Extras, InfoKeys
 from rlharness.environments.gym_layers import Env, is_stock, own_layers, picture_of, time_limit, wrappers_of
 from rlharness.environments.gym_row import GymRow, Outcome, split_actions
@@ -47,10 +49,31 @@ class Table:
         memory.flush()
         records = np.frombuffer(mmap.mmap(memory.fileno(), size), record)[span.start : span.stop]
         self.outcome, self.valid, self.is_first = records["outcome"], records["valid"], records["is_first"]
-        self.outcomes = {name: self.outcome[name] for name in Outcome._fields}
         self.obs, self.next_obs, self.action, self.extra, self.next_extra = (
             [records[f"{name}{index}"] for index in range(len(group))] for name, group in groups.items()
         )
+
+
+class Columns(NamedTuple):
+    """The table's arrays, as `observe` and `step` return them."""
+
+    seen: Batch
+    stepped: Batch
+
+
+def columns_of(table: Table, facts: Facts) -> Columns:
+    obs, _, extras = facts.forms
+    seen = {"obs": tree.rebuild(obs.tree, iter(table.obs)), "is_first": table.is_first}
+    stepped = {"next_obs": tree.rebuild(obs.tree, iter(table.next_obs))}
+    stepped |= {name: table.outcome[name] for name in ("reward", "terminated", "truncated")}
+    stepped["valid"] = table.valid
+    if extras.mask:
+        seen[masks.KEY], stepped[masks.NEXT_KEY] = table.extra[-1], table.next_extra[-1]
+    if extras.info.leaves:
+        seen["info"] = tree.rebuild(extras.info.tree, iter(table.extra))
+    if facts.wrappers:
+        stepped |= {name: table.outcome[name] for name in ("score", "life_lost")}
+    return Columns(seen, stepped)
 
 
 class GymBlock:

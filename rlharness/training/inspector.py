@@ -23,6 +23,8 @@ OWNERS |= dict.fromkeys(("params", "state", "next_state"), "agent")  # all else 
 class Inspector:
     """Trusts every component."""
 
+    sees_steps = False
+
     def attach(self, agent: Agent) -> None: ...
 
     def step(self, values: Batch) -> None: ...
@@ -39,6 +41,8 @@ class Inspector:
 
 
 class Strict(Inspector):
+    sees_steps = True
+
     def __init__(self, names: Mapping[str, str], task: Task, backend: Backend) -> None:
         """`names` holds the plugin of each kind."""
         self.names = {kind: f"{kind}={name}" for kind, name in names.items()} | {"loop": "your loop"}

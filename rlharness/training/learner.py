@@ -1,16 +1,18 @@
 """One policy's half of an iteration: prepare a rollout, and learn from it."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm, Episodes, Replay, Rollouts
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Task
 from rlharness.core.errors import InputError, RunError
+from rlharness.core.modules import set_mode
 from rlharness.core.spaces import Layout
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
@@ -65,7 +67,7 @@ class Learner(nn.Module):
         """What the environment did, as arrays: NumPy is quicker on small data."""
         seen = tree.apply(array, picked(rollout, RECORDED))
         whose = f"for the policy {self.task.policy}, the game's" if self.task.policy else "the environment's"
-        expect_finite({name: seen[name] for name in ("obs", "next_obs", "reward")}, whose)
+        expect_finite(picked(seen, ("obs", "next_obs", "reward")), whose)
         obs = self.layout.ordered(seen["obs"])
         self.layout.expect_encodable(obs if seen["valid"].all() else [it[seen["valid"]] for it in obs])
         return seen
@@ -85,7 +87,7 @@ class Learner(nn.Module):
         if not isinstance(plan := self.plan, Replay):
             return minibatches(data, plan, self.max_steps, self.algorithm.agent.span, generator)
         assert self.replay
-        due = plan.updates_by(self.steps + int(data["valid"].sum())) - plan.updates_by(self.steps)
+        due = plan.updates_by(self.steps + count(data["valid"])) - plan.updates_by(self.steps)
         return self.replay.groups(due, generator)
 
     def with_noise(self, batch: Batch, generator: torch.Generator) -> Batch:
@@ -97,18 +99,18 @@ class Learner(nn.Module):
     def update(self, rollout: Batch, iteration: int) -> dict[str, float]:
         """Returns the means of the algorithm's metrics."""
         generator = self.streams.draw("learn", iteration, device=self.backend.device)
-        self.algorithm.eval()
+        set_mode(self.algorithm, False)
         groups = self.groups(self.take_in(rollout, generator), generator)
-        self.algorithm.train()
+        set_mode(self.algorithm, True)
         each = [self.metrics_of(group, self.learn(self.with_noise(group, generator))) for group in groups]
-        metrics = tree.join(each, torch.cat) if each else {}
+        metrics = tree.concatenate(each) if each else {}
         self.has_learned |= bool(each)
         self.inspector.learned(metrics, self.algorithm)
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():
             self.algorithm.agent.update_normalizers(rollout)
-        self.steps += int(rollout["valid"].sum())
-        means = {name: float(values.detach().float().mean()) for name, values in tree.named(metrics).items()}
+        self.steps += count(rollout["valid"])
+        means = {name: mean(array(values)) for name, values in tree.named(metrics).items()}
         expect_finite(means, "the algorithm's")
         return means
 
@@ -117,7 +119,15 @@ def picked(rollout: Batch, names: tuple[str, ...]) -> Batch:
     return {name: rollout[name] for name in names if name in rollout}
 
 
+def count(flags: Tensor) -> int:
+    return int(np.count_nonzero(array(flags)))
+
+
+def mean(values: np.ndarray) -> float:
+    return float(np.add.reduce(values, None, np.float64) / values.size)
+
+
 def expect_finite(values: Batch, whose: str) -> None:
     for name, value in tree.named(values).items():
-        if not np.isfinite(value).all():
+        if not (math.isfinite(value) if isinstance(value, float) else np.isfinite(value).all()):
             raise RunError(f"{whose} {name} is NaN or infinite.")

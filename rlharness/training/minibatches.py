@@ -27,14 +27,18 @@ def minibatches(
     if not len(sequences):  # a game's players may all be away
         return
     size = min(plan.minibatch_size // length, math.ceil(max_steps / length) * rows)
-    index = torch.cat([deal(sequences, size, generator) for _ in range(plan.epochs)])
+    index = deal(sequences, size, plan.epochs, generator)
 
     flat = tree.flatten(data)
     minibatch_bytes = length * size * sum(leaf.nbytes for leaf in tree.leaves(data)) // (steps * rows)
-    for group in index.split(max(1, GROUP_BYTES // minibatch_bytes)):
-        source = torch.maximum(group, ~group).contiguous()
-        batch = {key: tree.gather(flat[key], source[:, :1] if key == "state" else source) for key in flat}
-        yield batch | {"valid": batch["valid"] & (group >= 0)}
+    is_padded = index.numel() > plan.epochs * sequences.numel() or length > 1
+    for start in range(0, len(index), most := max(1, GROUP_BYTES // minibatch_bytes)):
+        group = index[start : start + most]
+        source = torch.maximum(group, ~group) if is_padded else group
+        batch = tree.gather(flat | {"state": {}}, source)
+        if flat["state"]:
+            batch["state"] = tree.gather(flat["state"], source[:, :1])
+        yield batch | {"valid": batch["valid"] & (group >= 0)} if is_padded else batch
 
 
 def cut(valid: Tensor, length: int) -> Tensor:
@@ -46,12 +50,13 @@ def cut(valid: Tensor, length: int) -> Tensor:
     return sequences[(valid.flatten()[sequences] & (sequences >= 0)).any(1)]
 
 
-def deal(sequences: Tensor, size: int, generator: torch.Generator) -> Tensor:
-    """Shuffle [count, time] indices into [minibatch, time, size], with the padding spread evenly."""
-    count = len(sequences)
+def deal(sequences: Tensor, size: int, epochs: int, generator: torch.Generator) -> Tensor:
+    """Shuffle [count, time] indices into [minibatch, time, size], with each epoch's padding spread evenly."""
+    count, time = sequences.shape
     hands = math.ceil(count / size)
-    shuffled = sequences.index_select(0, torch.randperm(count, generator=generator, device=generator.device))
-    return filled(shuffled, hands * size).view(size, hands, -1).permute(1, 2, 0)
+    orders = [torch.randperm(count, generator=generator, device=generator.device) for _ in range(epochs)]
+    shuffled = filled(tree.gather(sequences, torch.stack(orders, 1)), hands * size)
+    return shuffled.view(size, hands, epochs, time).permute(2, 1, 3, 0).reshape(-1, time, size)
 
 
 def filled(index: Tensor, length: int) -> Tensor:

@@ -15,11 +15,13 @@ class Scoreboard(nn.Module):
         """The return and length of each episode that ends in a rollout, as [episodes, 2]."""
         names = ("score" if "score" in rollout else "reward", "valid", "terminated", "truncated")
         reward, valid, terminated, truncated = (np.asarray(rollout[name]).T for name in names)
-        totals = self.running[:, None] + np.stack([reward * valid, valid], -1).cumsum(1, dtype=np.float64)
-        rows, times = np.nonzero(terminated | truncated)
-        at_end = totals[rows, times]
-        is_last = np.diff(rows, append=-1) != 0  # the last episode to end in its row
-        self.running = totals[:, -1].copy()
-        self.running[rows[is_last]] -= at_end[is_last]
+        totals = np.empty((*valid.shape, 2))
+        totals[..., 0], totals[..., 1] = reward * valid, valid
+        totals = self.running[:, None] + totals.cumsum(1)
+        rows, times = (terminated | truncated).nonzero()
+        episodes, before = totals[rows, times], np.zeros_like(self.running)
+        before[rows] = episodes  # of several in a row, the last stays
+        self.running = totals[:, -1] - before
         # The totals run on through a row, so each episode loses the total at the end of the one before it.
-        return at_end - np.roll(np.where(is_last[:, None], 0, at_end), 1, axis=0)
+        episodes[1:] -= np.where((rows[1:] == rows[:-1])[:, None], episodes[:-1], 0)
+        return episodes

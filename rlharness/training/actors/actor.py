@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from rlharness.core.backend import Backend, repeat_eagerly
-from rlharness.core.environment import Environment, Task
+from rlharness.core.environment import Environment, HostEnvironment, Task
 from rlharness.core.shapes import expect_shape
 from rlharness.core.tree import Batch
 from rlharness.training.actors.player import Habits
@@ -37,6 +37,9 @@ class Actor(nn.Module, Generic[Player]):
         # The backend gets as much as it could compile: whole stretches of steps, or else the policy.
         self.act = player.act if env.compiles else backend.once(player.act)
         self.play = backend.repeat(self.step) if env.compiles else repeat_eagerly(self.step)
+        if isinstance(env, HostEnvironment) and not self.inspector.sees_steps:
+            act = backend.interleave(player.act, "env_action")
+            self.play = lambda noise: env.play(act, noise["policy"])
 
     def step(self, noise: Batch) -> Batch:
         env, inspect = self.env, self.inspector.step

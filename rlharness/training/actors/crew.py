@@ -12,7 +12,7 @@ from rlharness.core import tree
 from rlharness.core.algorithm import Algorithm
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Environment, Task
-from rlharness.core.modules import copied
+from rlharness.core.modules import copied, set_mode
 from rlharness.core.streams import Streams
 from rlharness.core.tree import Batch
 from rlharness.core.workers import even_spans
@@ -133,7 +133,7 @@ class Crew:
     def collect(self, news: Sequence[News] | None, order: Order) -> list[list[Batch]]:
         self.take(news)
         for algorithm in self.algorithms:
-            algorithm.eval()
+            set_mode(algorithm, False)
         rollouts = [post.collect(order) for post in self.posts]
         for mirror in self.mirrors:
             mirror.expect_unchanged()

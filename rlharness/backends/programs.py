@@ -1,0 +1,77 @@
+"""Builds, loaded. They check nothing: a wrong shape, dtype or stride gives wrong numbers.
+
+The arguments are the leaves of the input, and then the state.
+"""
+
+import ctypes
+import tempfile
+import zipfile
+from array import array
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from rlharness.backends import native
+from rlharness.backends.recording import Recording
+
+LIBRARY = "loop.so"
+
+
+class Loop:
+    """A captured loop."""
+
+    def __init__(self, archive: zipfile.ZipFile, recording: Recording) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            library = ctypes.CDLL(archive.extract(LIBRARY, folder))
+        self.run, self.forms = library.run, [(tuple(it.shape), it.dtype) for it in recording.results]
+        self.run.argtypes, self.run.restype = (ctypes.c_void_p, *[ctypes.c_int64] * 2), ctypes.c_char_p
+        library.workspace_bytes.restype = ctypes.c_int64
+        self.workspace = torch.empty(library.workspace_bytes(), dtype=torch.uint8)
+        self.last_slots = self.workspace.data_ptr(), native.sgemm_address() or 0
+
+    def bind(self, arguments: list[Tensor], *rows: int) -> tuple[list[Tensor], Callable[[int, int], None]]:
+        """Empty results, and what fills them from one row up to another. Keep `arguments` until then."""
+        results = [torch.empty(rows + shape, dtype=dtype) for shape, dtype in self.forms]
+        slots = array("Q", [*map(Tensor.data_ptr, arguments + results), *self.last_slots])
+
+        def fill(start: int, end: int) -> None:
+            if error := self.run(slots.buffer_info()[0], start, end):
+                raise RuntimeError(error.decode().partition("\n")[0])
+
+        return results, fill
+
+    def once(self, arguments: list[Tensor]) -> list[Tensor]:
+        results, fill = self.bind(arguments)
+        fill(0, 1)
+        return results
+
+    def repeated(self, arguments: list[Tensor]) -> list[Tensor]:
+        results, fill = self.bind(arguments, rows := arguments[0].shape[0])
+        fill(0, rows)
+        return results
+
+
+class Package:
+    """What AOTInductor has built."""
+
+    def __init__(self, path: Path, recording: Recording) -> None:
+        self.once, self.inputs = native.load_package(path), len(recording.inputs)
+
+    def repeated(self, arguments: list[Tensor]) -> list[Tensor]:
+        rows = zip(*map(Tensor.unbind, arguments[: self.inputs]), strict=True)
+        results = [self.once([*row, *arguments[self.inputs :]]) for row in rows]
+        return list(map(torch.stack, zip(*results, strict=True)))
+
+
+Program = Loop | Package
+
+
+def load(path: Path, recording: Recording) -> Program | None:
+    """None for a file that is missing or damaged."""
+    with suppress(FileNotFoundError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if not archive.testzip():
+            return Loop(archive, recording) if LIBRARY in archive.namelist() else Package(path, recording)
+    return None
