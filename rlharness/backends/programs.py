@@ -9,6 +9,7 @@ import zipfile
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -26,7 +27,8 @@ class Loop:
     def __init__(self, archive: zipfile.ZipFile, recording: Recording) -> None:
         with tempfile.TemporaryDirectory() as folder:
             library = ctypes.CDLL(archive.extract(LIBRARY, folder))
-        self.run, self.forms = library.run, [(tuple(it.shape), it.dtype) for it in recording.results]
+        self.run = library.run
+        self.forms = cache(lambda rows: [it.expand(rows + it.shape) for it in recording.results])
         self.run.argtypes, self.run.restype = (ctypes.c_void_p, *[ctypes.c_int64] * 2), ctypes.c_char_p
         library.workspace_bytes.restype = ctypes.c_int64
         self.workspace = torch.empty(library.workspace_bytes(), dtype=torch.uint8)
@@ -34,7 +36,7 @@ class Loop:
 
     def bind(self, arguments: list[Tensor], *rows: int) -> tuple[list[Tensor], Callable[[int, int], None]]:
         """Empty results, and what fills them from one row up to another. Keep `arguments` until then."""
-        results = [torch.empty(rows + shape, dtype=dtype) for shape, dtype in self.forms]
+        results = list(map(torch.empty_like, self.forms(rows)))
         slots = array("Q", [*map(Tensor.data_ptr, arguments + results), *self.last_slots])
 
         def fill(start: int, end: int) -> None:

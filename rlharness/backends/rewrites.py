@@ -13,15 +13,16 @@ aten = torch.ops.aten
 
 TINY = 4096  # multiplications below which a library call costs more than the product
 NARROW = 16
+ROW = 256
 
 
 def tanh(x: Tensor) -> Tensor:
     """A fitted ratio of polynomials, within 4e-7 of tanh."""
-    x = x.clamp(-8.5, 8.5)
+    x = x.clamp(-7.7, 7.7)
     z = x * x
     above = (((1.433303392e-08 * z + 2.129939135e-05) * z + 0.003537078977) * z + 0.1341585982) * z + 1
     below = (((8.171892178e-07 * z + 0.0003353773077) * z + 0.02603449271) * z + 0.4674918607) * z + 1
-    return (x * above / below).clamp(-1, 1)
+    return x * above / below
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
@@ -38,8 +39,17 @@ def affine(bias: Tensor, left: Tensor, right: Tensor) -> Tensor:
     return product(left, right) + bias
 
 
+def total(x: Tensor) -> Tensor:
+    """In two stages, which is as exact as Inductor's cascade for a long sum, and several times as quick."""
+    if x.numel() <= TINY:
+        return x.sum()
+    rows, rest = x.flatten().tensor_split([x.numel() // ROW * ROW])
+    return rows.view(-1, ROW).sum(1).sum() + rest.sum()
+
+
 FASTER: dict[Any, Callable[..., Tensor]] = {
     aten.tanh.default: tanh,
+    aten.sum.default: total,
     aten.mm.default: product,
     aten.addmm.default: affine,
 }

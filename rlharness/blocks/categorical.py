@@ -53,7 +53,7 @@ class Categorical(DiscreteHead):
     def noise(self, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
         uniform = torch.rand(*shape, self.choices, generator=generator, device=generator.device)
         # Gumbel: the largest of log-probability plus this is a sample. A draw of 0 would lose to a mask.
-        return -(-uniform.clamp(min=1e-20).log()).log()
+        return uniform.clamp_(min=1e-20).log_().neg_().log_().neg_()
 
     def sample(self, params: Tensor, noise: Tensor) -> Tensor:
         return (params + noise).argmax(-1)

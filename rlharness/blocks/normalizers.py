@@ -37,15 +37,15 @@ class Normalizer(nn.Module):
 
     def merge(self, features: Tensor, valid: Tensor) -> None:
         expect_shape(features.shape[:-1], valid=valid)
-        rows, weight = features.reshape(valid.numel(), -1).double(), valid.reshape(-1, 1).double()
-        count = weight.sum()
-        divisor = count.clamp(min=1)
-        mean = (weight * rows).sum(0) / divisor
-        variance = (weight * (rows - mean).square()).sum(0) / divisor
+        rows = features.reshape(valid.numel(), -1).double()
+        count = valid.sum(dtype=torch.float64)
+        weight = valid.reshape(-1, 1) / count.clamp(min=1)
+        mean = (weight * rows).sum(0)
+        spread = (rows - mean).square_().mul_(weight).sum(0)
         share, gap = count / self.count.add_(count).clamp(min=1), mean - self.mean
-        variance = self.variance.lerp_(variance, share).add_(share * torch.rsub(share, 1) * gap.square())
-        self.shift.copy_(self.mean.add_(share * gap))
-        self.scale.copy_((variance + 1e-8).rsqrt())
+        self.shift.copy_(self.mean.add_(step := share * gap))
+        variance = self.variance.addcmul_(step, gap).lerp_(spread, share)
+        self.scale.copy_((variance + 1e-8).rsqrt_())
 
 
 class RewardScaler(nn.Module):

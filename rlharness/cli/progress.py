@@ -18,7 +18,7 @@ class Progress(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__()
-        self.total = 1
+        self.total, self.is_terminal = 1, sys.stderr.isatty()
         self.episode_return = ""
         self.printed = (0, 0.0)  # the step and the seconds of the last plain line
         self.bar: tqdm[Any] | None = None
@@ -42,9 +42,8 @@ class Progress(logging.Handler):
         step, seconds = record["step"], max(record["seconds"], 1e-4)
         if "episode_return" in record:
             self.episode_return = f"return {record['episode_return']:.4g}, "
-        left = tqdm.format_interval(max(0, self.total - step) * seconds / max(step, 1))
-        status = f"{self.episode_return}{step / seconds:,.0f} steps/s, {left} left"
-        if sys.stderr.isatty():
+        if self.is_terminal:
+            status = self.status(step, seconds)
             if self.bar is None:
                 layout = "{percentage:3.0f}%|{bar}| {n:,} steps{postfix}"
                 self.bar = tqdm(
@@ -57,7 +56,11 @@ class Progress(logging.Handler):
             or seconds > self.printed[1] + SECONDS_BETWEEN_LINES
         ):
             self.printed = step, seconds
-            print(f"step {step:,} of {self.total:,}: {status}", file=sys.stderr)
+            print(f"step {step:,} of {self.total:,}: {self.status(step, seconds)}", file=sys.stderr)
+
+    def status(self, step: int, seconds: float) -> str:
+        left = tqdm.format_interval(max(0, self.total - step) * seconds / max(step, 1))
+        return f"{self.episode_return}{step / seconds:,.0f} steps/s, {left} left"
 
     def close(self) -> None:
         self.logger.removeHandler(self)

@@ -99,7 +99,8 @@ class Learner(nn.Module):
     def update(self, rollout: Batch, iteration: int) -> dict[str, float]:
         """Returns the means of the algorithm's metrics."""
         generator = self.streams.draw("learn", iteration, device=self.backend.device)
-        set_mode(self.algorithm, False)
+        if self.algorithm.training:
+            set_mode(self.algorithm, False)
         groups = self.groups(self.take_in(rollout, generator), generator)
         set_mode(self.algorithm, True)
         each = [self.metrics_of(group, self.learn(self.with_noise(group, generator))) for group in groups]

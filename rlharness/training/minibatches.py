@@ -55,8 +55,9 @@ def deal(sequences: Tensor, size: int, epochs: int, generator: torch.Generator) 
     count, time = sequences.shape
     hands = math.ceil(count / size)
     orders = [torch.randperm(count, generator=generator, device=generator.device) for _ in range(epochs)]
-    shuffled = filled(tree.gather(sequences, torch.stack(orders, 1)), hands * size)
-    return shuffled.view(size, hands, epochs, time).permute(2, 1, 3, 0).reshape(-1, time, size)
+    shuffled = sequences.squeeze(1).index_select(0, torch.cat(orders)).view(epochs, count, time)
+    whole = filled(shuffled.transpose(0, 1), hands * size).view(size, hands, epochs, time)
+    return whole.permute(2, 1, 3, 0).reshape(-1, time, size)
 
 
 def filled(index: Tensor, length: int) -> Tensor:
