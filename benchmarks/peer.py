@@ -4,32 +4,49 @@ import importlib
 import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks.workloads import GPU, REPLAY, WORKLOADS, Workload
 
-HIDDEN = {"dqn": 64, "sac": 256}
+SB3_NAMES = {
+    "rollout_steps": "n_steps",
+    "minibatch_size": "batch_size",
+    "epochs": "n_epochs",
+    "train_every": "train_freq",
+}
+
+
+def environments(work: Workload) -> tuple[Any, str]:
+    """With the name of the policy that suits them."""
+    from stable_baselines3.common.env_util import make_atari_env, make_vec_env
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    if work.id.startswith("ALE/"):
+        return VecFrameStack(
+            make_atari_env(f"ale_py:{work.id}", work.envs, env_kwargs={"frameskip": 1}), 4
+        ), "CnnPolicy"
+    envs = make_vec_env(work.id, work.envs)
+    return envs, "MultiInputPolicy" if isinstance(envs.observation_space, Mapping) else "MlpPolicy"
 
 
 def baselines(library: str, work: Workload, threads: int) -> Callable[[], object]:
     """Stable-Baselines3, or SBX, which has the same interface. A short run warms it up."""
     import torch
-    from stable_baselines3.common.env_util import make_vec_env
 
     torch.set_num_threads(threads)
-    algorithm = getattr(
-        importlib.import_module({"sb3": "stable_baselines3", "sbx": "sbx"}[library]), work.algo.upper()
-    )
-    names = {
-        "rollout_steps": "n_steps",
-        "minibatch_size": "batch_size",
-        "epochs": "n_epochs",
-        "train_every": "train_freq",
-    }
-    settings = {names.get(name, name): value for name, value in work.options.items()}
-    if work.algo != "ppo":
-        settings |= {"learning_starts": 0, "policy_kwargs": {"net_arch": [HIDDEN[work.algo]] * 2}}
-    model = algorithm("MlpPolicy", make_vec_env(work.id, work.envs), seed=0, **settings).learn(100)
+    package, name = {"sb3": "stable_baselines3", "sbx": "sbx"}[library], work.algo.upper()
+    (envs, policy), network = environments(work), {"net_arch": list(work.hidden)}
+    settings = {SB3_NAMES.get(name, name): value for name, value in work.options.items()}
+    if work.replays:  # its train_freq counts steps of all the environments at once
+        settings |= REPLAY | {"train_freq": work.options["train_every"] // work.envs}
+    if work.agent == "lstm":
+        package, name, policy = "sb3_contrib", "RecurrentPPO", "MlpLstmPolicy"
+        network |= {"lstm_hidden_size": 64, "shared_lstm": True, "enable_critic_lstm": False}
+    if library == "sb3":
+        settings["device"] = "cuda" if work in GPU.values() else "cpu"
+    algorithm = getattr(importlib.import_module(package), name)
+    model = algorithm(policy, envs, seed=0, policy_kwargs=network, **settings).learn(16)
     return lambda: model.learn(work.steps[library], reset_num_timesteps=False)
 
 
@@ -51,9 +68,9 @@ def rejax(library: str, work: Workload, threads: int) -> Callable[[], object]:
             "batch_size": options["batch_size"],
             "num_epochs": work.envs // options["train_every"],
             "fill_buffer": 0,
-            "buffer_size": 10_000,  # it slows down in proportion to its buffer
+            "buffer_size": REPLAY["buffer_size"],
         }
-        settings |= {"hidden_layer_sizes": [HIDDEN["sac"]] * 2} if work.algo == "sac" else {}
+        settings |= {"hidden_layer_sizes": work.hidden} if work.algo == "sac" else {}
     algorithm = (
         get_algo(work.algo)
         .create(
@@ -76,7 +93,10 @@ def throughput(library: str, name: str, threads: str) -> None:
     train = (rejax if library == "rejax" else baselines)(library, WORKLOADS[name], int(threads))
     started = time.perf_counter()
     train()
-    print(json.dumps({"steps_per_second": WORKLOADS[name].steps[library] / (time.perf_counter() - started)}))
+    seconds = time.perf_counter() - started
+    print(
+        json.dumps({"steps_per_second": WORKLOADS[name].steps[library] / seconds, "train_seconds": seconds})
+    )
 
 
 if __name__ == "__main__":

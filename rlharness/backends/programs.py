@@ -9,13 +9,14 @@ import zipfile
 from array import array
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from rlharness.backends import native
+from rlharness.backends.graphs import Graphs, Run
 from rlharness.backends.recording import Recording
 
 LIBRARY = "loop.so"
@@ -60,12 +61,16 @@ class Package:
     """What AOTInductor has built."""
 
     def __init__(self, path: Path, recording: Recording) -> None:
-        self.once, self.inputs = native.load_package(path), len(recording.inputs)
+        self.once = run = native.load_package(path)
+        self.repeated: Run = partial(row_by_row, run, inputs := len(recording.inputs))
+        if recording.inputs[0].is_cuda:
+            self.once, self.repeated = Graphs(self.once, inputs), Graphs(self.repeated, inputs)
 
-    def repeated(self, arguments: list[Tensor]) -> list[Tensor]:
-        rows = zip(*map(Tensor.unbind, arguments[: self.inputs]), strict=True)
-        results = [self.once([*row, *arguments[self.inputs :]]) for row in rows]
-        return list(map(torch.stack, zip(*results, strict=True)))
+
+def row_by_row(run: Run, inputs: int, arguments: list[Tensor]) -> list[Tensor]:
+    rows = zip(*map(Tensor.unbind, arguments[:inputs]), strict=True)
+    results = [run([*row, *arguments[inputs:]]) for row in rows]
+    return list(map(torch.stack, zip(*results, strict=True)))
 
 
 Program = Loop | Package

@@ -27,8 +27,7 @@ def tanh(x: Tensor) -> Tensor:
 
 def product(left: Tensor, right: Tensor) -> Tensor:
     (rows, inner), columns = left.shape, right.shape[1]
-    size = rows * inner * columns
-    if size <= TINY:
+    if rows * inner * columns <= TINY or (inner <= 2 and right.is_contiguous()):
         return (left[:, :, None] * right).sum(1)
     if columns < NARROW <= rows and not left.is_contiguous():  # the gradient of a first layer
         return (right.T @ left.T).T.contiguous()

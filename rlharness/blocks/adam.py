@@ -40,13 +40,15 @@ class Adam(Optimizer):
             grad = torch.cat([part.flatten() for part in parts])
             norm = grad.square().sum().sqrt()
             if self.max_norm is not None:
-                grad = grad * (self.max_norm / (norm + 1e-6)).clamp(max=1)
-            self.mean.lerp_(grad, 1 - BETAS[0])
-            self.square.lerp_(grad * grad, 1 - BETAS[1])
-            self.mean_weight.mul_(BETAS[0]).add_(1 - BETAS[0])
-            self.square_weight.mul_(BETAS[1]).add_(1 - BETAS[1])
-            spread = (self.square / self.square_weight).sqrt() + self.eps
-            change = self.lr / self.mean_weight * self.mean / spread
-            for parameter, part in zip(self.trained, change.split(self.sizes), strict=True):
+                grad.mul_((norm + 1e-6).reciprocal_().mul_(self.max_norm).clamp_(max=1))
+            mean, square = (
+                self.mean.lerp_(grad, 1 - BETAS[0]),
+                self.square.lerp_(grad.square_(), 1 - BETAS[1]),
+            )
+            mean_weight = self.mean_weight.mul_(BETAS[0]).add_(1 - BETAS[0])
+            square_weight = self.square_weight.mul_(BETAS[1]).add_(1 - BETAS[1])
+            spread = (square / square_weight).sqrt_().add_(self.eps)
+            change = torch.mul(mean, self.lr / mean_weight, out=grad).div_(spread)
+            for parameter, part in zip(self.trained, change.split_with_sizes(self.sizes), strict=True):
                 parameter.sub_(part.view_as(parameter))
         return norm

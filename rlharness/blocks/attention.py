@@ -29,7 +29,9 @@ class Transformer(Memory):
         return outputs[:, 0], state
 
     def unroll(self, inputs: Tensor, state: Batch, is_first: Tensor) -> Tensor:
-        return self.attend(inputs.transpose(0, 1), state, is_first.T.cumsum(1).float())[0].transpose(0, 1)
+        time = torch.arange(len(is_first), device=is_first.device)
+        episode = (is_first.T[:, None] * (time <= time[:, None])).sum(-1)  # cumsum, which would not fuse
+        return self.attend(inputs.transpose(0, 1), state, episode.float())[0].transpose(0, 1)
 
     def attend(self, inputs: Tensor, state: Batch, episode: Tensor) -> tuple[Tensor, Batch]:
         """All of [batch, time] at once. `episode` counts the resets so far. The state is of episode 0."""

@@ -28,11 +28,15 @@ class Preprocessor(nn.Module):
         readers = [reader(leaf.space, normalize, images) for leaf in self.layout.leaves]
         self.readers = nn.ModuleList(readers)
         self.shapes = [(frames * it.shape[0], *it.shape[1:]) for it in readers]
+        self.is_shaped = frames == 1 and all(len(shape) == 1 for shape in self.shapes)
         self.is_image = [isinstance(it, Image) for it in readers]
 
     def forward(self, obs: Tree) -> list[Tensor]:
-        parts = zip(self.readers, self.layout.ordered(obs), self.shapes, strict=True)
-        return [read(leaf).reshape(-1, *shape) for read, leaf, shape in parts]
+        features = []  # by `forward`, as a module's call costs as much as a small reader's work
+        for read, leaf, shape in zip(self.readers, self.layout.ordered(obs), self.shapes, strict=True):
+            rows = read.forward(leaf)
+            features.append(rows if self.is_shaped else rows.reshape(-1, *shape))
+        return features
 
     def update(self, obs: Tree, valid: Tensor) -> None:
         """Take in single frames."""
@@ -75,6 +79,6 @@ class Encoder(nn.Module):
     def forward(self, obs: Tree) -> Tensor:
         features = self.preprocess(obs)
         for index, network in self.convolutions.items():
-            features[int(index)] = network(features[int(index)])
+            features[int(index)] = network(features[int(index)].contiguous(memory_format=torch.channels_last))
         flat = [leaf.flatten(1) for leaf in features]
         return flat[0] if len(flat) == 1 else torch.cat(flat, 1)

@@ -28,7 +28,7 @@ class Normalizer(nn.Module):
         self.register_buffer("scale", torch.ones(size))
 
     def forward(self, features: Tensor) -> Tensor:
-        return ((features - self.shift) * self.scale).clamp(-CLIP, CLIP)
+        return (features - self.shift).mul_(self.scale).clamp_(-CLIP, CLIP)
 
     def update(self, features: Tensor, valid: Tensor) -> None:
         """Merge in the valid rows, by the pairwise formula of Chan, Golub and LeVeque. Not in eval mode."""

@@ -44,7 +44,8 @@ class QValues(DiscreteHead):
         return torch.rand(*shape, self.choices + 1, generator=generator, device=generator.device)
 
     def sample(self, params: Tensor, noise: Tensor) -> Tensor:
-        return torch.where(noise[..., -1] < self.epsilon, self.uniform(params, noise), self.mode(params))
+        lots, coin = noise.split_with_sizes([self.choices, 1], -1)
+        return self.mode(torch.where((coin < self.epsilon) & (params > MASKED / 2), lots, params))
 
     def uniform(self, params: Tensor, noise: Tensor) -> Tensor:
         return super().uniform(params, noise[..., :-1])

@@ -15,6 +15,10 @@ from rlharness.core.spaces import Space, choices
 PIXELS = 2**21  # as many as the statistics of one rollout are taken from
 
 
+def normalized(features: Tensor, normalizer: Normalizer | None) -> Tensor:
+    return features if normalizer is None else normalizer.forward(features)
+
+
 class Numbers(nn.Module):
     """Reads a Box or MultiBinary in its own shape. Bytes are brought to between 0 and 1."""
 
@@ -29,7 +33,7 @@ class Numbers(nn.Module):
         return flat / 255 if self.is_bytes else flat
 
     def forward(self, obs: Tensor) -> Tensor:
-        return self.floats(obs) if self.normalizer is None else self.normalizer(self.floats(obs))
+        return normalized(self.floats(obs), self.normalizer)
 
     def update(self, obs: Tensor, valid: Tensor) -> None:
         if self.normalizer is not None:
@@ -53,19 +57,17 @@ class Image(nn.Module):
         """With channels last."""
         channels, height, width = self.shape
         pixels = obs.reshape(-1, *self.layout).permute(0, 2, 3, 1, 4).reshape(-1, height, width, channels)
-        return pixels.float() / 255 if self.is_bytes else pixels.float()
+        return pixels.float().div_(255) if self.is_bytes else pixels.float()
 
     def forward(self, obs: Tensor) -> Tensor:
-        pixels = self.floats(obs) if self.normalizer is None else self.normalizer(self.floats(obs))
-        return pixels.permute(0, 3, 1, 2)
+        return normalized(self.floats(obs), self.normalizer).permute(0, 3, 1, 2)
 
     def update(self, obs: Tensor, valid: Tensor) -> None:
         if self.normalizer is not None:
-            rows = valid.flatten().nonzero()[:, 0]
-            count = min(len(rows), max(1, PIXELS // math.prod(self.shape)))
-            picked = rows[torch.arange(count, device=rows.device) * len(rows) // count]
-            pixels = self.floats(obs.reshape(valid.numel(), -1)[picked])
-            self.normalizer.update(pixels, valid.new_ones(pixels.shape[:-1]))
+            count = min(rows := valid.numel(), max(1, PIXELS // math.prod(self.shape)))
+            picked = torch.arange(count, device=valid.device) * rows // count
+            pixels = self.floats(obs.reshape(rows, -1)[picked])
+            self.normalizer.update(pixels, valid.flatten()[picked, None, None].expand(pixels.shape[:-1]))
 
 
 class OneHot(nn.Module):

@@ -16,7 +16,8 @@ def reverse_scan(value: Tensor, decay: Tensor) -> Tensor:
     span = 1
     while span < len(value):
         value = value + decay * pad(value[span:], (0, 0, 0, span))
-        decay = decay * pad(decay[span:], (0, 0, 0, span))
+        if 2 * span < len(value):
+            decay = decay * pad(decay[span:], (0, 0, 0, span))
         span *= 2
     return value
 

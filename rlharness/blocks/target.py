@@ -20,15 +20,15 @@ class Target(nn.Module, Generic[Network]):
     def train(self, mode: bool = True) -> Self:
         return super().train(False) if self.training else self
 
-    @torch.no_grad()
     def follow(self, source: Network, rate: float | Tensor) -> None:
         """Move this share of the way to the source's weights. Its running statistics are taken whole."""
         weights, statistics = dict[Tensor, Tensor](), dict[Tensor, Tensor]()
         pair_up(self.network, source, weights, statistics)
-        for ours, theirs in weights.items():
-            ours.lerp_(theirs, rate)
-        for ours, theirs in statistics.items():
-            ours.copy_(theirs)
+        with torch.no_grad():
+            for ours, theirs in weights.items():
+                ours.lerp_(theirs, rate)
+            for ours, theirs in statistics.items():
+                ours.copy_(theirs)
 
 
 def pair_up(ours: Any, theirs: Any, weights: dict[Tensor, Tensor], statistics: dict[Tensor, Tensor]) -> None:

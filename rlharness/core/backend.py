@@ -69,6 +69,7 @@ class Backend:
         """Apply the process-wide settings that the bits depend on, and put the old ones back after."""
         with preserved_settings():
             pin_settings(self.config.threads, self.config.deterministic)
+            machine.reuse_freed_memory()
             yield
 
     @contextmanager

@@ -115,5 +115,5 @@ class HostEnvironment(Environment):
     """One that runs in Python, and can play a whole rollout in less time than its steps one by one."""
 
     @abstractmethod
-    def play(self, act: Interleaved, noise: Batch) -> Batch:
+    def play(self, steps: int, act: Interleaved, noise: Batch) -> Batch:
         """`act` takes what `observe` would show and the policy's `noise`, and passes on each action."""

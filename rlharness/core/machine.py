@@ -31,3 +31,11 @@ def free_memory(device: torch.device) -> int:
     texts = [file.read_text().strip() for file in map(Path, CONTAINER_LIMITS) if file.is_file()]
     limits = [int(text) - psutil.Process().memory_info().rss for text in texts if text.isdigit()]
     return min([psutil.virtual_memory().available, *limits])
+
+
+def reuse_freed_memory() -> None:
+    """Or else glibc hands a step's larger tensors back to the system, and each step faults them in again.
+
+    It keeps blocks up to the size of the largest that it has freed, with a limit of 32 MB (see `mallopt`).
+    """
+    torch.empty(2**25 - 2**16, dtype=torch.uint8)

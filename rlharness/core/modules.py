@@ -9,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 Module = TypeVar("Module", bound=nn.Module)
 
 MACHINERY = frozenset(vars(nn.Module()))
+USUAL_TRAIN = nn.Module.train
 
 
 def registered(root: nn.Module) -> dict[str, Tensor]:
@@ -23,14 +24,14 @@ def attributes(module: nn.Module) -> dict[str, Any]:
 
 def set_mode(module: nn.Module, training: bool) -> None:
     """As `module.train(training)`, which takes ten times as long."""
-    own = vars(module)
-    if type(module).train is not nn.Module.train or "train" in own or "training" not in own:
-        module.train(training)
-        return
-    own["training"] = training
-    for child in module._modules.values():
-        if child is not None:
-            set_mode(child, training)
+    for each in (modules := [module]):
+        own = each.__dict__
+        if type(each).train is not USUAL_TRAIN or "train" in own or "training" not in own:
+            each.train(training)
+        else:
+            own["training"] = training
+            if children := own["_modules"]:
+                modules += [child for child in children.values() if child is not None]
 
 
 def dotted(*names: object) -> str:

@@ -67,6 +67,8 @@ def unbind(tree: Tree) -> Iterator[Tree]:
 
 def split(tree: Tree, size: int) -> Iterator[Tree]:
     """One tree for each `size` indices of the first axis."""
+    if all(leaf.shape[0] <= size for leaf in leaves(tree)):
+        return iter([tree])
     return cut(tree, lambda leaf: leaf.split(size))
 
 
@@ -96,6 +98,6 @@ def unflatten(tree: Tree, shape: Sequence[int]) -> Tree:
 
 def gather(tree: Tree, index: Tensor) -> Tree:
     """The rows at an index of any shape."""
-    if index.ndim == 1:
-        return apply(lambda leaf: leaf.index_select(0, index), tree)
-    return unflatten(gather(tree, index.flatten()), index.shape)
+    flat = index.flatten()
+    rows = apply(lambda leaf: leaf.index_select(0, flat), tree)
+    return rows if index.ndim == 1 else unflatten(rows, index.shape)

@@ -101,9 +101,8 @@ class GymBatch(HostEnvironment):
             column[:] = leaf
         self.run("step", self.restart)
 
-    def play(self, act: Interleaved, noise: Batch) -> Batch:
+    def play(self, steps: int, act: Interleaved, noise: Batch) -> Batch:
         """The table is copied straight into the rollout, as a few tensors cost more than a small step."""
-        steps = len(tree.leaves(noise)[0])
         # Row t holds what step t - 1 gave, and what step t sees.
         columns = self.columns.seen | self.columns.stepped
         tapes = tree.apply(lambda column: np.empty((steps + 1, *column.shape), column.dtype), columns)

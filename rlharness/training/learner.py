@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rlharness.core import tree
+from rlharness.core.agent import Agent
 from rlharness.core.algorithm import Algorithm, Episodes, Replay, Rollouts
 from rlharness.core.backend import Backend
 from rlharness.core.environment import Task
@@ -26,6 +27,18 @@ AGENT_INPUTS = ("obs", "is_first", "state", "info", "action_mask", "valid")
 RECORDED = ("obs", "env_action", "next_obs", "reward", "score", "terminated", "truncated", "valid")
 
 
+class Normalizers(nn.Module):
+    """An agent's `update_normalizers`, as a step."""
+
+    def __init__(self, agent: Agent) -> None:
+        super().__init__()
+        self.agent = agent
+
+    def update(self, rollout: Batch) -> Batch:
+        self.agent.update_normalizers(rollout)
+        return {}
+
+
 class Learner(nn.Module):
     def __init__(
         self, algorithm: Algorithm, backend: Backend, streams: Streams, inspector: Inspector
@@ -42,7 +55,8 @@ class Learner(nn.Module):
         self.expect_episodes_of(task)
         self.replay = ReplayMemory(plan, algorithm.agent, backend) if isinstance(plan, Replay) else None
         # Whole episodes differ in length, and a build has one shape. For replay there is little to prepare.
-        self.prepare = backend.once(algorithm.prepare) if isinstance(plan, Rollouts) else algorithm.prepare
+        once = backend.once if isinstance(plan, Rollouts) else lambda step: step
+        self.prepare, self.normalize = once(algorithm.prepare), once(Normalizers(algorithm.agent).update)
         self.learn = backend.repeat(algorithm.learn)
 
     def expect_episodes_of(self, task: Task) -> None:
@@ -109,7 +123,7 @@ class Learner(nn.Module):
         self.inspector.learned(metrics, self.algorithm)
         # Only now, so that learning saw observations just as the collecting policy did.
         with torch.no_grad():
-            self.algorithm.agent.update_normalizers(rollout)
+            self.normalize(rollout)
         self.steps += count(rollout["valid"])
         means = {name: mean(array(values)) for name, values in tree.named(metrics).items()}
         expect_finite(means, "the algorithm's")

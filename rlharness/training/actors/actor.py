@@ -39,7 +39,7 @@ class Actor(nn.Module, Generic[Player]):
         self.play = backend.repeat(self.step) if env.compiles else repeat_eagerly(self.step)
         if isinstance(env, HostEnvironment) and not self.inspector.sees_steps:
             act = backend.interleave(player.act, "env_action")
-            self.play = lambda noise: env.play(act, noise["policy"])
+            self.play = lambda noise: env.play(len(noise["env"]), act, noise["policy"])
 
     def step(self, noise: Batch) -> Batch:
         env, inspect = self.env, self.inspector.step

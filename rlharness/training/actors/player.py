@@ -69,7 +69,8 @@ class Player(nn.Module):
         state = tree.apply(torch.clone, kept["state"])
         params, next_state = agent(seen["obs"], state, is_first, info, seen.get(masks.KEY))
         self.inspector.agent(params, state, next_state)
-        tree.apply(Tensor.copy_, kept, {"state": next_state, "info": info})
+        if self._buffers:
+            tree.apply(Tensor.copy_, kept, {"state": next_state, "info": info})
         choice = self.choose(params, seen["noise"], info)
         env_action = agent.head.to_env(choice["action"])
         return {"params": params, "state": state, "info": info, **choice, "env_action": env_action}
