@@ -17,16 +17,14 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 benchmark: .venv/installed-dev .venv-peers/installed
-	$(BIN)/python -m benchmarks.throughput
-	$(BIN)/python -m benchmarks.commands
-	$(BIN)/python -m benchmarks.predict
+	$(BIN)/python -m benchmarks.targets
+	$(BIN)/python -m benchmarks.throughput wide
 	$(BIN)/python -m benchmarks.costs
 	$(BIN)/python -m benchmarks.workers
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.cluster
 	$(BIN)/python -m benchmarks.buffers
 	$(BIN)/python -m benchmarks.kills
-	$(BIN)/python -m benchmarks.serving
 	$(BIN)/python -m benchmarks.studies
 
 results: .venv/installed-dev .venv-peers/installed

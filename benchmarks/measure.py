@@ -5,9 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 ROOT = Path(__file__).parents[1]
 OURS = (sys.executable, "-m", "rlharness")
@@ -43,6 +44,25 @@ def run(*line: object, status: int = 0) -> Process:
             raise SystemExit(f"{line} failed:\n{errors.read()}")
     megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return Process(output, seconds, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def with_cache(folder: object) -> list[str]:
+    """Put before a command, it lets it reuse only what has been compiled into this folder."""
+    return ["env", f"RLHARNESS_CACHE={folder}", f"TMPDIR={folder}"]
+
+
+@contextmanager
+def trainer_for(overrides: Sequence[str]) -> Iterator[Any]:
+    """The import is late, as the peers' environment uses this module too."""
+    from rlharness.config.compose import compose
+    from rlharness.core.registry import Registry
+    from rlharness.training.assembly import build_trainer
+    from rlharness.training.components import build_backend, build_deployment
+
+    config = compose(list(overrides), Registry())
+    backend = build_backend(config)
+    with backend.activated(), closing(build_trainer(config, backend, build_deployment(config))) as trainer:
+        yield trainer
 
 
 def isolate() -> None:

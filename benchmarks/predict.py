@@ -58,8 +58,9 @@ def row(case: str) -> list[str]:
     return [case, f"{ours:,.0f}", f"{theirs[0]:,.0f} ({theirs[0] / ours:.1f}×)" if theirs else ""]
 
 
+def main() -> None:
+    table(["µs a call (floor 3×, goal 8× for one observation)", "rlharness", "SB3"], map(row, CASES))
+
+
 if __name__ == "__main__":
-    if sys.argv[1:]:
-        print(microseconds(*sys.argv[1:]))
-    else:
-        table(["µs a call", "rlharness", "SB3"], map(row, CASES))
+    print(microseconds(*sys.argv[1:])) if sys.argv[1:] else main()

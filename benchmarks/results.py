@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from benchmarks.learning import blind_cartpole, score_in_gymnasium
-from benchmarks.measure import OURS, PEER_PYTHON, run, table
+from benchmarks.measure import OURS, PEER_PYTHON, run, table, with_cache
 from benchmarks.tasks import TASKS, Task
 
 RECORD = Path(__file__).with_suffix(".jsonl")
@@ -30,7 +30,7 @@ Line = dict[str, Any]
 
 def ours(task: Task, seed: int, caches: Path) -> Line:
     """The whole command. A task's first run finds no build to reuse, of ours or of Inductor's."""
-    variables = [f"RLHARNESS_CACHE={caches / task.name}", f"TORCHINDUCTOR_CACHE_DIR={caches / task.name}"]
+    variables = with_cache(caches / task.name)
     with tempfile.TemporaryDirectory() as folder:
         cold = not (caches / task.name).exists()
         (caches / task.name).mkdir(exist_ok=True)

@@ -123,15 +123,20 @@ def endurance(file: Path) -> list[str]:
     return [*totals, *(f"{memory[at]:.1f}" for at in (0, len(memory) // 2, -1))]
 
 
-if __name__ == "__main__":
+def main() -> None:
     with tempfile.TemporaryDirectory() as models:
         (small,) = rlharness.build("env=cartpole").agent.export(f"{models}/policy.onnx")
         (wide,) = rlharness.build("env=Humanoid-v5").agent.export(f"{models}/wide/policy.onnx")
         cases = [(f"v2, {rows:,} × 4", INFER, request(rows)) for rows in (1, 40, 400, 4000)]
         cases.append(("`/act`, one observation", "/act", json.dumps({"obs": numbers(4)})))
         table(
-            ["Requests a second", "rlharness", "FastAPI", "Ratio"], (throughput(small, *it) for it in cases)
+            ["Requests a second", "rlharness", "FastAPI", "Ratio (floor 2×, goal 4× for one row)"],
+            (throughput(small, *it) for it in cases),
         )
         rows = (health_under_load(library, wide) for library in ("rlharness", "fastapi"))
         table(["Server", "Large requests", "Longest health check, ms"], rows)
         table(["Requests", "Errors", "MB after 5 s", "Halfway", "At the end"], [endurance(small)])
+
+
+if __name__ == "__main__":
+    main()

@@ -70,6 +70,7 @@ TARGETS = {
 }
 
 MEMORY = ppo("CartPole-v1", 8, 128, 256, 4, compiled=40, eager=8)
+SINGLE = "algo.double=false"  # as SB3's DQN, which takes one forward pass fewer
 ATARI = {"hidden": (), "more": ("agent.image_features=512",)}
 WIDE = {
     "ppo-narrow": ppo("Acrobot-v1", 16, 64, 32, 2, compiled=30, eager=10, sb3=10)._replace(hidden=(16,)),
@@ -85,13 +86,15 @@ WIDE = {
     "sac-cheetah": replay("sac", "HalfCheetah-v5", 1, 256, 1, compiled=384, eager=256, sb3=256),
     "td3-hopper": replay("td3", "Hopper-v5", 1, 100, 1, compiled=1280, eager=640, sb3=640),
     "dqn-large": replay("dqn", "LunarLander-v3", 8, 1024, 8, compiled=2048, eager=2048, sb3=2048)._replace(
-        hidden=(256, 256)
+        hidden=(256, 256), more=(SINGLE,)
     ),
     "dqn-prioritised": replay("dqn", "CartPole-v1", 1, 64, 4, compiled=20_480, eager=5120, sb3=5120)._replace(
-        more=("algo.buffer=prioritised",)
+        more=(SINGLE, "algo.buffer=prioritised")
     ),
     "ppo-pong": ppo("ALE/Pong-v5", 8, 32, 128, 4, compiled=3, eager=3, sb3=3)._replace(**ATARI),
-    "dqn-pong": replay("dqn", "ALE/Pong-v5", 1, 32, 4, compiled=512, eager=512, sb3=512)._replace(**ATARI),
+    "dqn-pong": replay("dqn", "ALE/Pong-v5", 1, 32, 4, compiled=512, eager=512, sb3=512)._replace(
+        hidden=(), more=(SINGLE, *ATARI["more"])
+    ),
     "ppo-game": ppo("simple_spread", 8, 64, 256, 4, compiled=24, eager=18),
 }
 GPU = {

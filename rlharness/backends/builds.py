@@ -38,8 +38,11 @@ def captured(recording: Recording, scratch: Path) -> Path | None:
         return None
     (source := scratch / "loop.cpp").write_text(text)
     command, library = native.cpp_command(source, header)
-    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
-        raise RunError(f"{native.compiler()} failed: {done.stderr}")
+    if subprocess.run(command, capture_output=True).returncode:
+        for made in scratch.glob(f"{header.name}.*"):  # the precompiled header may be damaged
+            made.resolve().unlink(missing_ok=True)
+        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+            raise RunError(f"{native.compiler()} failed: {done.stderr}")
     return library
 
 

@@ -18,7 +18,7 @@ ROW = 256
 
 def tanh(x: Tensor) -> Tensor:
     """A fitted ratio of polynomials, within 4e-7 of tanh."""
-    x = x.clamp(-7.7, 7.7)
+    x = x.clamp(-7.9, 7.9)
     z = x * x
     above = (((1.433303392e-08 * z + 2.129939135e-05) * z + 0.003537078977) * z + 0.1341585982) * z + 1
     below = (((8.171892178e-07 * z + 0.0003353773077) * z + 0.02603449271) * z + 0.4674918607) * z + 1

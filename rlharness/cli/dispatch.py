@@ -1,5 +1,7 @@
 """Hands the arguments to a verb, and turns how it ended into an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -34,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # as stderr does, for a locale that has no ±
+    atexit.register(gc.freeze)  # or else Python ends by searching all of torch for garbage, in 0.2 s
     if NO_PLUGINS in arguments:
         arguments = [argument for argument in arguments if argument != NO_PLUGINS]
         os.environ["RLHARNESS_NO_PLUGINS"] = "1"  # which a launcher's processes then inherit

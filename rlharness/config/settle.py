@@ -1,15 +1,16 @@
 """Makes the choices that a config leaves open, from the config alone, so that they can be frozen."""
 
 from rlharness.config.schema import Config
-from rlharness.core.algorithm import Replay, Rollouts
+from rlharness.core.algorithm import Episodes, Replay, Rollouts
 from rlharness.core.errors import InputError
 
-# Seconds that compiling saves on a call, and that a cold cache costs, from benchmarks/costs.py.
-SAVED_PER_ACTION = 150e-6
-SAVED_PER_ENV_STEP = 300e-6
-SAVED_PER_UPDATE = 1700e-6
-SAVED_PER_REPLAY = 2500e-6  # between DQN's and SAC's
-BUILD_SECONDS = 48
+# Seconds that compiling saves, and that an empty cache costs. benchmarks/costs.py sets them beside real runs.
+SAVED_PER_ACTION = 230e-6
+SAVED_PER_ENV_STEP = 230e-6
+SAVED_PER_ROLLOUT = 1300e-6
+SAVED_PER_UPDATE = 1400e-6
+SAVED_PER_ROW = 2e-6  # of an update's batch
+BUILD_SECONDS = {Rollouts: 22, Episodes: 16, Replay: 16}
 
 
 def settle(config: Config) -> tuple[Config, str]:
@@ -24,7 +25,7 @@ def decide(config: Config) -> tuple[bool, str]:
     wish = config.backend.options.compile
     if wish is False:
         return False, "eager"
-    if wish == "auto" and seconds_saved(config) < BUILD_SECONDS:
+    if wish == "auto" and config.schedule_steps < break_even(config):
         return False, "eager, as the run is too short to repay compiling"
     undeclared = [kind for kind in ("algo", "agent") if not config.choices[kind].cls.compiles]
     reasons = [f"{kind}={config.choices[kind].name} does not declare that it compiles" for kind in undeclared]
@@ -36,10 +37,15 @@ def decide(config: Config) -> tuple[bool, str]:
     return False, f"eager, as {obstacle}"
 
 
-def seconds_saved(config: Config) -> float:
+def break_even(config: Config) -> float:
+    """The steps after which compiling has repaid a cold build."""
     plan, rows = config.algo.cls.plan(config.algo.options), config.pool_size
-    per_step = (SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles) * config.run.actors / rows
+    saved = (SAVED_PER_ACTION + SAVED_PER_ENV_STEP * config.env.cls.compiles) * config.run.actors / rows
+    build = next(seconds for kind, seconds in BUILD_SECONDS.items() if isinstance(plan, kind))
     if isinstance(plan, Replay):
-        return config.schedule_steps * per_step + SAVED_PER_REPLAY * plan.updates_by(config.schedule_steps)
-    size = min(plan.minibatch_size, plan.steps * rows) if isinstance(plan, Rollouts) else plan.minibatch_size
-    return config.schedule_steps * (per_step + SAVED_PER_UPDATE * plan.epochs / size)
+        learning = (SAVED_PER_UPDATE + SAVED_PER_ROW * plan.batch_size) / plan.train_every
+        return min(build / saved, (build + learning * plan.learning_starts) / (saved + learning))
+    size = plan.minibatch_size
+    if isinstance(plan, Rollouts):
+        size, saved = min(size, plan.steps * rows), saved + SAVED_PER_ROLLOUT / (plan.steps * rows)
+    return build / (saved + plan.epochs * (SAVED_PER_UPDATE / size + SAVED_PER_ROW))

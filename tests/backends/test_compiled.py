@@ -59,10 +59,10 @@ def test_one_build_serves_any_length_and_guards_its_inputs(tmp_path, monkeypatch
     with step.backend.undisturbed(), pytest.raises(RunError, match="has changed"):
         step(inputs(2))
 
-    (file,) = tmp_path.glob("*.pt2")
-    built = file.stat().st_mtime_ns
+    (file,) = tmp_path.rglob("*.pt2")
+    built = file.stat().st_ino
     expected = compiled(Accumulator().add)(inputs(4))
-    assert file.stat().st_mtime_ns == built
+    assert file.stat().st_ino == built
     file.write_bytes(file.read_bytes()[:1000])
     torch.testing.assert_close(compiled(Accumulator().add)(inputs(4)), expected, atol=0, rtol=0)
 
@@ -78,7 +78,7 @@ def test_a_wrong_build_is_refused_and_not_cached(tmp_path, monkeypatch):
     monkeypatch.setitem(rewrites.FASTER, torch.ops.aten.tanh.default, torch.sigmoid)
     with pytest.raises(RunError, match="disagrees with eager PyTorch on total"):
         compiled(Accumulator().add)(inputs(4))
-    assert not list(tmp_path.glob("*.pt2"))
+    assert not list(tmp_path.rglob("*.pt2"))
 
 
 def test_a_compile_that_fails_says_why_and_does_not_fall_back():
@@ -103,12 +103,12 @@ def test_compiled_runs_repeat_whether_the_cache_is_cold_or_warm(tmp_path):
         return json.loads(done.stdout)["fingerprint"], Path(name, "export/policy.onnx").read_bytes()
 
     cold = run("cold", first := tmp_path / "first")
-    builds = sorted(first.iterdir())
+    builds = sorted(first.rglob("*"))
     assert run("warm", first) == cold
     assert run("rebuilt", tmp_path / "second") == cold
     other = run("other", first, "seed=1", "algo.lr=0.002")
     assert (other[0] != cold[0], other[1] != cold[1]) == (True, True)
-    assert sorted(first.iterdir()) == builds
+    assert sorted(first.rglob("*")) == builds
 
 
 @pytest.mark.parametrize(

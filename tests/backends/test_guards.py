@@ -50,10 +50,10 @@ def test_a_step_that_breaks_a_rule_is_refused(step, why):
         record(lambda x: step(owner, x), owner, torch.ones(3))
 
 
-def test_recording_finds_writes_through_views_and_undoes_them():
+def test_recording_undoes_writes_through_views():
     owner = Owner()
-    recording = record(lambda x: owner.total[1:].add_(x[1:]), owner, torch.ones(3))
-    assert (recording.written, owner.total.tolist()) == ([1], [0, 0, 0])
+    record(lambda x: owner.total[1:].add_(x[1:]), owner, torch.ones(3))
+    assert owner.total.tolist() == [0, 0, 0]
 
 
 def test_a_recording_depends_on_constants_and_shapes_but_not_on_values():

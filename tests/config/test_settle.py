@@ -17,6 +17,12 @@ def test_auto_compiles_only_a_long_run(monkeypatch):
     assert compiles("total_steps=1e4", "schedule_steps=1e8") is True
 
 
+def test_auto_counts_only_the_updates_that_a_run_takes(monkeypatch):
+    monkeypatch.setenv("CXX", sys.executable)
+    sac = "algo=sac", "env=Pendulum-v1", "total_steps=20000"
+    assert (compiles(*sac), compiles(*sac, "algo.learning_starts=19000")) == (True, False)
+
+
 @pytest.mark.parametrize(
     ("compiler", "algo", "why"),
     [("no-such-compiler", "ppo", "not on the PATH"), (sys.executable, "plain", "does not declare")],

@@ -98,7 +98,7 @@ def test_a_cold_or_warm_cache_and_a_compiled_resume(cli, algo, monkeypatch, tmp_
     monkeypatch.setenv("RLHARNESS_CACHE", str(tmp_path / "cache"))
     compiled = (*job(algo, ("cartpole", "pendulum")), *KEEP_ALL, "backend.compile=true")
     cold = finished(*compiled)
-    monkeypatch.delattr("rlharness.backends.native.build")
+    monkeypatch.delattr("rlharness.backends.builds.build")
     warm = finished(*compiled)
     copy = crashed(cold, "copy", RunFolder(cold.dir).saved()[0])
     assert cli("resume", copy)[0] == 0
