@@ -46,6 +46,12 @@ def total(x: Tensor) -> Tensor:
     return rows.view(-1, ROW).sum(1).sum() + rest.sum()
 
 
+def by_channel(image: Tensor) -> Tensor:
+    """With channels last. A loop for each of a few channels fills its vectors, as one over them cannot."""
+    is_narrow = image.ndim == 4 and image.shape[1] < 8 and image.is_cpu
+    return torch.stack(image.unbind(1), -1).permute(0, 3, 1, 2) if is_narrow else image
+
+
 FASTER: dict[Any, Callable[..., Tensor]] = {
     aten.tanh.default: tanh,
     aten.sum.default: total,
@@ -57,6 +63,11 @@ VIEWS = (aten.view.default, aten._unsafe_view.default)
 
 class Replay(fx.Interpreter):
     """Runs a recorded graph with the faster forms."""
+
+    def run_node(self, node: fx.Node) -> Any:
+        is_convolved = any(it.target is aten.convolution.default and it.args[0] is node for it in node.users)
+        result = super().run_node(node)
+        return by_channel(result) if is_convolved and node.op != "placeholder" else result
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         if target in FASTER and not kwargs and args[0].dtype == torch.float32 and args[0].is_cpu:

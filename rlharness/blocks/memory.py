@@ -24,11 +24,14 @@ class Memory(nn.Module, ABC):
 
     def unroll(self, inputs: Tree, state: Batch, is_first: Tensor) -> Tree:
         """The outputs over [time, batch] inputs. A row's state is reset where `is_first`."""
-        initial, outputs = self.initial_state(is_first[0]), []
+        outputs = []
         for step, first in zip(tree.unbind(inputs), is_first, strict=True):
-            output, state = self(step, tree.where(first, initial, state))
+            output, state = self(step, self.restarted(state, first))
             outputs.append(output)
-        return tree.join(outputs)
+        return tree.join(outputs) if len(outputs) > 1 else tree.apply(lambda leaf: leaf[None], outputs[0])
+
+    def restarted(self, state: Batch, is_first: Tensor) -> Batch:
+        return tree.where(is_first, self.initial_state(is_first), state)
 
 
 def zeros(is_first: Tensor, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
@@ -83,7 +86,15 @@ class History(Memory):
 
     def forward(self, inputs: Tree, state: Batch) -> tuple[Tree, Batch]:
         newest = tree.apply(lambda old, leaf: leaf[:, None].to(old.dtype), state["frames"], inputs)
-        earlier = tree.where(state["has_frames"] == 0, newest, state["frames"])
-        frames = tree.join([earlier, newest], lambda both: torch.cat(both, 1))
+        both = tree.join([state["frames"], newest], lambda pair: torch.cat(pair, 1))
+        # By an index, as `where` on bytes takes ten times as long.
+        has_frames, last = state["has_frames"][:, None], self.frames - 1
+        place = torch.where(has_frames == 0, last, torch.arange(self.frames, device=has_frames.device))
+        start = self.frames * torch.arange(has_frames.shape[0], device=has_frames.device)[:, None]
+        frames = tree.unflatten(tree.gather(tree.flatten(both), (start + place).flatten()), (-1, self.frames))
         kept = tree.apply(lambda leaf: leaf[:, 1:], frames)
         return frames, {"frames": kept, "has_frames": torch.ones_like(state["has_frames"])}
+
+    def restarted(self, state: Batch, is_first: Tensor) -> Batch:
+        """Frames that do not count need not be cleared."""
+        return state | {"has_frames": torch.where(is_first, 0.0, state["has_frames"])}
