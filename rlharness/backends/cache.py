@@ -43,7 +43,7 @@ def keep(file: Path, path: Path) -> None:
     """Copy a file in. Past `MOST_BYTES`, those that have gone unused for longest make room."""
     with published(path) as draft:
         shutil.copyfile(file, draft)
-    with suppress(FileNotFoundError):  # another run is at the same work
+    with suppress(OSError):  # another run may be at the same work
         room = MOST_BYTES
         for entry in sorted(os.scandir(path.parent), key=lambda entry: -entry.stat().st_mtime_ns):
             room -= entry.stat().st_size

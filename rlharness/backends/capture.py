@@ -130,7 +130,8 @@ def capture(module: str, recording: Recording) -> str | None:
     needed = [part for part in ast.parse(module).body if re.match(r"cpp_|def call\(", ast.unparse(part))]
     try:
         exec(compile(ast.Module(needed, []), "<inductor>", "exec"), names := calls.names())
-        for place, result in zip(places[count:], names["call"](places[:count]), strict=True):
+        results = names["call"](places[:count]) if module else ()  # a step may have nothing to do
+        for place, result in zip(places[count:], results, strict=True):
             calls.copy(result, place)
     except (NameError, AttributeError, TypeError, KeyError, ValueError, NotImplementedError):
         return None

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from rlharness.backends import builds, cache, programs
 from rlharness.backends.guards import AttributeWatch, expect_agreement
 from rlharness.backends.programs import Loop, Program
-from rlharness.backends.recording import copies, record, undone
+from rlharness.backends.recording import copies, layout, record, undone
 from rlharness.core import tree
 from rlharness.core.backend import Backend, Between, Step, interleave_eagerly, repeat_eagerly
 from rlharness.core.errors import RunError, describe
@@ -35,6 +35,7 @@ class CompiledStep:
         self.name = f"{type(self.owner).__name__}.{step.__name__}"
         self.program: Program | None = None
         self.watched_in: object = None
+        self.addresses: list[int] = []
 
     def __call__(self, inputs: Tree) -> Tree:
         return self.call(self.ready(inputs), inputs)
@@ -53,6 +54,10 @@ class CompiledStep:
         if self.backend.stretch is None or self.backend.stretch is not self.watched_in:
             if name := self.watch.changed():
                 raise self.refusal(f"{name} has changed since it was built. Keep such values in buffers")
+            if (addresses := list(map(Tensor.data_ptr, self.recording.state))) != self.addresses:
+                if list(map(layout, self.recording.state)) != self.layouts:
+                    raise self.refusal("a parameter or buffer has got another shape, dtype or layout")
+                self.addresses = addresses
             self.watched_in = self.backend.stretch
         return self.program
 
@@ -62,7 +67,8 @@ class CompiledStep:
 
     def interleaved(self, key: str, inputs: Tree, between: Between) -> Tree:
         """See `Backend.interleave`. The loop reads and writes rows in place, so a pass makes no tensor."""
-        if not isinstance(program := self.ready(tree.first(inputs)), Loop):
+        program = self.ready(tree.first(inputs))
+        if not (isinstance(program, Loop) and all(map(Tensor.is_contiguous, tree.leaves(inputs)))):
             return interleave_eagerly(self, key, self.backend.device)(inputs, between)
         arguments = self.arguments(inputs, stacked=True)
         flat, fill = program.bind(arguments, rows := len(arguments[0]))
@@ -92,7 +98,7 @@ class CompiledStep:
     def prepare(self, inputs: Tree) -> Program:
         self.paths = tree.paths(inputs)
         self.recording = record(self.step, self.owner, next(tree.unbind(inputs)) if self.looped else inputs)
-        self.watch = AttributeWatch(self.owner)
+        self.watch, self.layouts = AttributeWatch(self.owner), list(map(layout, self.recording.state))
         path = cache.path(self.step.__name__, self.recording.text, self.backend.device)
         return self.loaded(path) or self.build_once(inputs, path)
 

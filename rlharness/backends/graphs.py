@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from rlharness.backends.recording import undone
+from rlharness.core.errors import RunError, describe
 
 Run = Callable[[list[Tensor]], list[Tensor]]
 
@@ -22,7 +23,7 @@ class Graphs:
 
     def __call__(self, arguments: list[Tensor]) -> list[Tensor]:
         inputs, state = arguments[: self.inputs], arguments[self.inputs :]
-        key = inputs[0].shape, *map(Tensor.data_ptr, state)
+        key = *(leaf.shape for leaf in inputs), *map(Tensor.data_ptr, state)
         if key not in self.graphs:
             if len(self.graphs) == MOST:
                 return self.run(arguments)  # the same kernels, and so the same bits
@@ -33,8 +34,13 @@ class Graphs:
         fixed, graph = [leaf.clone() for leaf in inputs], torch.cuda.CUDAGraph()
         with undone({str(index): tensor for index, tensor in enumerate(state)}):
             self.run(fixed + state)  # kernels and libraries load at their first call, which a capture forbids
-        with torch.cuda.graph(graph, self.pool):
-            results = self.run(fixed + state)
+        try:
+            with torch.cuda.graph(graph, self.pool):
+                results = self.run(fixed + state)
+        except RuntimeError as error:
+            raise RunError(
+                f"a step is no CUDA graph: {describe(error)}. Try backend.compile=false."
+            ) from error
 
         def replay(inputs: list[Tensor]) -> list[Tensor]:
             for place, leaf in zip(fixed, inputs, strict=True):

@@ -38,6 +38,7 @@ class Recorder(TorchDispatchMode):
         self.known = {id(tensor) for tensor in known}
         self.nodes: dict[int, tuple[fx.Node, Tensor]] = {}  # holding the tensor keeps its id unique
         self.arguments: list[Tensor] = []
+        self.literals: list[Any] = []
         self.written: set[int] = set()  # addresses of storages
 
     @classmethod
@@ -53,8 +54,7 @@ class Recorder(TorchDispatchMode):
         if any(isinstance(value, torch.Generator) for value in kwargs.values()):
             raise RunError("it draws random numbers, which must arrive as tensors")
         if op is aten.lift_fresh.default:  # torch.tensor(...)
-            literal = {"dtype": args[0].dtype, "device": args[0].device}
-            self.bind(args[0], self.graph.call_function(torch.tensor, (args[0].tolist(),), literal))
+            self.bind(args[0], self.literal(args[0]))
             return args[0]
         if op is aten.native_batch_norm.default and args[3] is not None:
             op = (
@@ -68,6 +68,16 @@ class Recorder(TorchDispatchMode):
         result = op(*args, **kwargs)
         self.bind(result, node)
         return result
+
+    def literal(self, tensor: Tensor) -> fx.Node:
+        """One number is built in. More are an argument, since a captured loop holds no constants."""
+        self.literals.append(values := tensor.tolist())
+        if tensor.ndim == 0:
+            return self.graph.call_function(
+                torch.tensor, (values,), {"dtype": tensor.dtype, "device": tensor.device}
+            )
+        self.known.add(id(constant := tensor.clone()))
+        return self.graph.call_function(aten.clone.default, (self.node(constant),))
 
     def bind(self, result: Any, node: fx.Node) -> None:
         if isinstance(result, Tensor):
@@ -104,7 +114,7 @@ def traced(graph: fx.Graph) -> Function:
     """One pass through a graph. Each result is contiguous, and shares no memory with an argument."""
 
     def function(*arguments: Tensor) -> list[Tensor]:
-        results = Replay(nn.Module(), graph=graph).run(*arguments)
+        results = Replay(graph).run(*arguments)
         return [result.clone(memory_format=torch.contiguous_format) for result in results]
 
     return function

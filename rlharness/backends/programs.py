@@ -8,7 +8,6 @@ import tempfile
 import zipfile
 from array import array
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -25,9 +24,11 @@ LIBRARY = "loop.so"
 class Loop:
     """A captured loop."""
 
-    def __init__(self, archive: zipfile.ZipFile, recording: Recording) -> None:
+    def __init__(self, code: bytes, recording: Recording) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            library = ctypes.CDLL(archive.extract(LIBRARY, folder))
+            (file := Path(folder, LIBRARY)).write_bytes(code)
+            # PyDLL holds the interpreter's lock, so that two threads cannot share the workspace.
+            library = ctypes.PyDLL(str(file))
         self.run = library.run
         self.forms = cache(lambda rows: [it.expand(rows + it.shape) for it in recording.results])
         self.run.argtypes, self.run.restype = (ctypes.c_void_p, *[ctypes.c_int64] * 2), ctypes.c_char_p
@@ -63,7 +64,8 @@ class Package:
     def __init__(self, path: Path, recording: Recording) -> None:
         self.once = run = native.load_package(path)
         self.repeated: Run = partial(row_by_row, run, inputs := len(recording.inputs))
-        if recording.inputs[0].is_cuda:
+        # A graph replays no work of the CPU's.
+        if all(it.is_cuda for it in (*recording.inputs, *recording.state, *recording.results)):
             self.once, self.repeated = Graphs(self.once, inputs), Graphs(self.repeated, inputs)
 
 
@@ -78,7 +80,9 @@ Program = Loop | Package
 
 def load(path: Path, recording: Recording) -> Program | None:
     """None for a file that is missing or damaged."""
-    with suppress(FileNotFoundError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
-        if not archive.testzip():
-            return Loop(archive, recording) if LIBRARY in archive.namelist() else Package(path, recording)
-    return None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}  # which tests each checksum
+    except Exception:  # zipfile has six kinds of error for damage
+        return None
+    return Loop(files[LIBRARY], recording) if LIBRARY in files else Package(path, recording)

@@ -50,15 +50,18 @@ def record_once(step: Step, owner: nn.Module, inputs: Tree) -> Recording:
         raise RunError("it writes to its input")
     recorder.finish(tree.leaves(outputs))
     arguments = recorder.arguments
-    layouts = [(tensor.dtype, tensor.device.type, tensor.shape, tensor.stride()) for tensor in arguments]
     return Recording(
         recorder.graph,
         list(map(blank, flat)),
         arguments[len(flat) :],
         list(map(blank, tree.leaves(outputs))),
         tree.apply(lambda _: None, outputs),
-        f"{recorder.graph}\n{layouts}",
+        f"{recorder.graph}\n{list(map(layout, arguments))}\n{recorder.literals}",
     )
+
+
+def layout(tensor: Tensor) -> tuple[object, ...]:
+    return tensor.dtype, tensor.device.type, tensor.shape, tensor.stride()
 
 
 def blank(tensor: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, fx
+from torch import Tensor, fx, nn
 
 aten = torch.ops.aten
 
@@ -64,16 +64,21 @@ VIEWS = (aten.view.default, aten._unsafe_view.default)
 class Replay(fx.Interpreter):
     """Runs a recorded graph with the faster forms."""
 
-    def run_node(self, node: fx.Node) -> Any:
-        is_convolved = any(it.target is aten.convolution.default and it.args[0] is node for it in node.users)
-        result = super().run_node(node)
-        return by_channel(result) if is_convolved and node.op != "placeholder" else result
+    def __init__(self, graph: fx.Graph) -> None:
+        super().__init__(nn.Module(), garbage_collect_values=False, graph=graph)
+        self.images: dict[Tensor, Tensor] = {}  # as a convolution got them, for its backward pass
 
     def call_function(self, target: Any, args: Any, kwargs: Any) -> Any:
         if target in FASTER and not kwargs and args[0].dtype == torch.float32 and args[0].is_cpu:
             return FASTER[target](*args)
         if target in VIEWS:  # a build may lay out a convolution's result otherwise than the recording did
             return args[0].reshape(args[1])
-        if target is aten.copy_.default:  # or else a build may copy what a later operator makes of the source
-            return args[0].copy_(torch.maximum(args[1], args[1]))
+        if target is aten.convolution.default:
+            self.images[args[0]] = by_channel(args[0])
+            args = self.images[args[0]], *args[1:]
+        elif target is aten.convolution_backward.default:
+            args = args[0], self.images.get(args[1], args[1]), *args[2:]
+        elif target is aten.copy_.default:
+            # Inductor drops a plain copy, and may then read the source after a later write to it.
+            args = args[0], args[1] if args[1].is_complex() else args[1].maximum(args[1]), *args[2:]
         return super().call_function(target, args, kwargs)

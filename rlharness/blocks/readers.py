@@ -57,17 +57,20 @@ class Image(nn.Module):
         """With channels last."""
         channels, height, width = self.shape
         pixels = obs.reshape(-1, *self.layout).permute(0, 2, 3, 1, 4).reshape(-1, height, width, channels)
-        return pixels.float().div_(255) if self.is_bytes else pixels.float()
+        return pixels.float() / 255 if self.is_bytes else pixels.float()
 
     def forward(self, obs: Tensor) -> Tensor:
         return normalized(self.floats(obs), self.normalizer).permute(0, 3, 1, 2)
 
     def update(self, obs: Tensor, valid: Tensor) -> None:
         if self.normalizer is not None:
+            # Evenly among the valid rows, by a shape that does not depend on how many those are.
             count = min(rows := valid.numel(), max(1, PIXELS // math.prod(self.shape)))
-            picked = torch.arange(count, device=valid.device) * rows // count
+            so_far = valid.flatten().cumsum(0)
+            ranks = torch.arange(count, device=valid.device) * so_far[-1].clamp(min=count) // count
+            picked = torch.searchsorted(so_far, ranks, right=True).clamp(max=rows - 1)
             pixels = self.floats(obs.reshape(rows, -1)[picked])
-            self.normalizer.update(pixels, valid.flatten()[picked, None, None].expand(pixels.shape[:-1]))
+            self.normalizer.update(pixels, (ranks < so_far[-1])[:, None, None].expand(pixels.shape[:-1]))
 
 
 class OneHot(nn.Module):

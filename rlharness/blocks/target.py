@@ -6,6 +6,8 @@ from typing import Any, Generic, Self, TypeVar
 import torch
 from torch import Tensor, nn
 
+from rlharness.core.modules import set_mode
+
 Network = TypeVar("Network", bound=nn.Module)
 
 
@@ -18,7 +20,9 @@ class Target(nn.Module, Generic[Network]):
         self.eval()
 
     def train(self, mode: bool = True) -> Self:
-        return super().train(False) if self.training else self
+        self.training = False
+        set_mode(self.network, False)
+        return self
 
     def follow(self, source: Network, rate: float | Tensor) -> None:
         """Move this share of the way to the source's weights. Its running statistics are taken whole."""

@@ -33,7 +33,7 @@ class Agent(nn.Module, ABC):
     """
 
     compiles: ClassVar[bool] = False
-    """Whether the agent, its normalisers and its critics follow the rules for compiled steps (see `Backend`)."""
+    """Whether it follows the rules for compiled steps (see `Backend`), with its critics and normalisers."""
 
     span: int = 16
     """If the agent has a state: the length of the sequences that it learns from."""

@@ -24,14 +24,15 @@ def attributes(module: nn.Module) -> dict[str, Any]:
 
 def set_mode(module: nn.Module, training: bool) -> None:
     """As `module.train(training)`, which takes ten times as long."""
-    for each in (modules := [module]):
-        own = each.__dict__
+    waiting = [module]
+    while waiting:
+        own = (each := waiting.pop()).__dict__
         if type(each).train is not USUAL_TRAIN or "train" in own or "training" not in own:
             each.train(training)
         else:
             own["training"] = training
             if children := own["_modules"]:
-                modules += [child for child in children.values() if child is not None]
+                waiting += [child for child in reversed(children.values()) if child is not None]
 
 
 def dotted(*names: object) -> str:

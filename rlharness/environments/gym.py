@@ -2,7 +2,7 @@
 
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -103,22 +103,16 @@ class GymBatch(HostEnvironment):
 
     def play(self, steps: int, act: Interleaved, noise: Batch) -> Batch:
         """The table is copied straight into the rollout, as a few tensors cost more than a small step."""
-        # Row t holds what step t - 1 gave, and what step t sees.
-        columns = self.columns.seen | self.columns.stepped
-        tapes = tree.apply(lambda column: np.empty((steps + 1, *column.shape), column.dtype), columns)
-        pairs = list(zip(tree.leaves(tapes), tree.leaves(columns), strict=True))
-
-        def note(time: int) -> None:
-            for tape, column in pairs:
-                tape[time] = column
+        seen, show = tape(self.columns.seen, steps)
+        stepped, note = tape(self.columns.stepped, steps)
 
         def between(time: int, action: Tree) -> None:
             self.advance(action)
-            note(time + 1)
+            note(time)
+            if time + 1 < steps:
+                show(time + 1)
 
-        note(0)
-        seen = tree.apply(lambda _, tape: torch.from_numpy(tape[:-1]), self.columns.seen, tapes)
-        stepped = tree.apply(lambda _, tape: torch.from_numpy(tape[1:]), self.columns.stepped, tapes)
+        show(0)
         choices = act(seen | {"noise": noise}, between)
         return tree.apply(lambda leaf: leaf.to(self.device), seen | choices | stepped)
 
@@ -150,3 +144,18 @@ class GymBatch(HostEnvironment):
 
     def close(self) -> None:
         self.blocks.close()
+
+
+def tape(columns: Batch, steps: int) -> tuple[Batch, Callable[[int], None]]:
+    """Empty tensors, and what copies the columns into one of their rows.
+
+    torch allocates them, because the bits of a product can depend on the alignment of its operands.
+    """
+    tensors = tree.apply(lambda it: torch.from_numpy(it[:0].copy()).new_empty(steps, *it.shape), columns)
+    pairs = list(zip(map(Tensor.numpy, tree.leaves(tensors)), tree.leaves(columns), strict=True))
+
+    def write(time: int) -> None:
+        for rows, column in pairs:
+            rows[time] = column
+
+    return tensors, write

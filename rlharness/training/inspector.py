@@ -23,8 +23,6 @@ OWNERS |= dict.fromkeys(("params", "state", "next_state"), "agent")  # all else 
 class Inspector:
     """Trusts every component."""
 
-    sees_steps = False
-
     def attach(self, agent: Agent) -> None: ...
 
     def step(self, values: Batch) -> None: ...
@@ -41,8 +39,6 @@ class Inspector:
 
 
 class Strict(Inspector):
-    sees_steps = True
-
     def __init__(self, names: Mapping[str, str], task: Task, backend: Backend) -> None:
         """`names` holds the plugin of each kind."""
         self.names = {kind: f"{kind}={name}" for kind, name in names.items()} | {"loop": "your loop"}
@@ -85,9 +81,8 @@ class Strict(Inspector):
         self.check("agent", "next_state", next_state, (self.rows,), state)
 
     def rollout(self, rollout: Batch, agent: Agent) -> None:
-        if self.backend.config.compile:  # native code has run none of the checks above
-            for step in tree.unbind(rollout):
-                self.step(step)
+        for step in tree.unbind(rollout):  # native code, and a host's `play`, leave out the checks above
+            self.step(step)
         with torch.no_grad(), preserved_globals():
             again = tree.named(agent.unroll(rollout), "params")
         for name, recorded in tree.named(rollout["params"], "params").items():

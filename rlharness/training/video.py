@@ -13,6 +13,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from rlharness.core import tree
+from rlharness.core.backend import repeat_eagerly
 from rlharness.core.errors import InputError, RunError
 from rlharness.core.files import published
 from rlharness.core.tree import Batch, Tree
@@ -83,6 +84,7 @@ class FilmedActor(Actor[Any]):
     def __init__(self, film: Film, *parts: Any) -> None:
         super().__init__(*parts)
         self.film, self.is_rolling = film, True
+        self.play = repeat_eagerly(self.step)  # even where the environment could play by itself
 
     def step(self, noise: Batch) -> Batch:
         if self.is_rolling:

@@ -2,12 +2,14 @@ import os
 import subprocess
 import sys
 import time
+import zipfile
+from itertools import product
 
 import psutil
 import pytest
 import torch
 
-from rlharness.backends import cache
+from rlharness.backends import cache, programs
 from rlharness.backends.cpu import CPU
 
 SCRIPT = """
@@ -39,6 +41,18 @@ def test_what_has_gone_unused_for_longest_makes_room(builds, tmp_path, monkeypat
     cache.keep(file, newest)
     assert set(builds.iterdir()) == {used, new, newest}
     assert beside.exists()
+
+
+def test_no_damaged_byte_lets_other_code_load(tmp_path, monkeypatch):
+    monkeypatch.setattr(programs, "Loop", lambda code, recording: code)
+    monkeypatch.setattr(programs, "Package", lambda path, recording: "another kind")
+    with zipfile.ZipFile(path := tmp_path / "build.pt2", "w") as archive:
+        archive.writestr(programs.LIBRARY, b"code")
+    whole, found = path.read_bytes(), set()
+    for at, bit in product(range(len(whole)), range(8)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << bit]) + whole[at + 1 :])
+        found.add(programs.load(path, None))
+    assert found == {b"code", None}
 
 
 @pytest.mark.skipif(bool(CPU.compile_obstacle()), reason="needs a C++ compiler")

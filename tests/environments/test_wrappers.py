@@ -71,7 +71,11 @@ def config_task(name):
 
 def test_atari_has_grey_frames_clipped_rewards_and_lives_that_end_a_return_but_no_episode():
     trainer = trainer_of(
-        "env=ALE/MsPacman-v5", "env.num_envs=1", "algo.rollout_steps=300", "agent.channels=[2,2]"
+        "env=ALE/MsPacman-v5",
+        "env.num_envs=1",
+        "algo.rollout_steps=300",
+        "agent.channels=[2,2]",
+        "total_steps=300",
     )
     rollout = trainer.collect()[0]
     assert (rollout["obs"].shape[2:], rollout["state"]["frames"].shape[2:]) == ((84, 84), (3, 84, 84))

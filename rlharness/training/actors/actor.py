@@ -37,15 +37,14 @@ class Actor(nn.Module, Generic[Player]):
         # The backend gets as much as it could compile: whole stretches of steps, or else the policy.
         self.act = player.act if env.compiles else backend.once(player.act)
         self.play = backend.repeat(self.step) if env.compiles else repeat_eagerly(self.step)
-        if isinstance(env, HostEnvironment) and not self.inspector.sees_steps:
+        if isinstance(env, HostEnvironment):
             act = backend.interleave(player.act, "env_action")
             self.play = lambda noise: env.play(len(noise["env"]), act, noise["policy"])
 
     def step(self, noise: Batch) -> Batch:
-        env, inspect = self.env, self.inspector.step
-        inspect(seen := env.observe())
-        inspect(choice := self.act({**seen, "noise": noise["policy"]}))
-        inspect(outcome := env.step(choice["env_action"], noise["env"]))
+        seen = self.env.observe()
+        choice = self.act({**seen, "noise": noise["policy"]})
+        self.inspector.step(outcome := self.env.step(choice["env_action"], noise["env"]))
         return {**seen, **choice, **outcome}
 
     def reset(self, generator: torch.Generator, restart: bool) -> None:

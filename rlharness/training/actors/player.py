@@ -62,6 +62,7 @@ class Player(nn.Module):
         return noise | {"steer": steering_noise(head, noise["info"], shape, generator)}
 
     def act(self, seen: Batch) -> Batch:
+        self.inspector.step(seen | {"noise": {}})
         agent, kept, is_first, info = self.algorithm.agent, self.kept(), seen["is_first"], {}
         if kept["info"]:
             offered = kept["info"] | seen.get("info", {}) | seen["noise"]["info"]
@@ -73,7 +74,9 @@ class Player(nn.Module):
             tree.apply(Tensor.copy_, kept, {"state": next_state, "info": info})
         choice = self.choose(params, seen["noise"], info)
         env_action = agent.head.to_env(choice["action"])
-        return {"params": params, "state": state, "info": info, **choice, "env_action": env_action}
+        acted = {"params": params, "state": state, "info": info, **choice, "env_action": env_action}
+        self.inspector.step(acted)
+        return acted
 
     def choose(self, params: Tree, noise: Batch, info: Batch) -> Batch:
         return explore(self.algorithm, params, noise, info)
