@@ -74,7 +74,7 @@ class Recorder(TorchDispatchMode):
         self.literals.append(values := tensor.tolist())
         if tensor.ndim == 0:
             return self.graph.call_function(
-                torch.tensor, (values,), {"dtype": tensor.dtype, "device": tensor.device}
+                torch.full, ((), values), {"dtype": tensor.dtype, "device": tensor.device}
             )
         self.known.add(id(constant := tensor.clone()))
         return self.graph.call_function(aten.clone.default, (self.node(constant),))

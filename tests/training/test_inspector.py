@@ -85,9 +85,7 @@ def test_the_component_at_fault_is_named(path, key, change, message):
 
 
 def test_a_discrete_observation_outside_its_space_is_named():
-    with pytest.raises(
-        RunError, match=r"env=gym is at fault: its next_obs is outside Discrete\(3, start=5\)"
-    ):
+    with pytest.raises(RunError, match=r"env=gym is at fault: its obs is outside Discrete\(3, start=5\)"):
         trainer_of(*TINY_PPO, TOY, "env.kwargs={obs:discrete,fault:outside}", "debug=true").iterate()
 
 
