@@ -4,7 +4,7 @@ import logging
 import tempfile
 import time
 from functools import reduce
-from operator import getitem, itemgetter
+from operator import attrgetter, getitem, itemgetter
 from pathlib import Path
 
 import filelock
@@ -24,6 +24,7 @@ from rlharness.core.tree import Tree
 log = logging.getLogger(__name__)
 
 TRIAL_LENGTH = 3
+FORM = attrgetter("shape", "dtype", "device")
 
 
 class CompiledStep:
@@ -36,6 +37,7 @@ class CompiledStep:
         self.program: Program | None = None
         self.watched_in: object = None
         self.addresses: list[int] = []
+        self.forms: dict[bool, object] = {}  # of the last inputs, with and without a first axis of passes
 
     def __call__(self, inputs: Tree) -> Tree:
         return self.call(self.ready(inputs), inputs)
@@ -80,16 +82,14 @@ class CompiledStep:
         return results
 
     def arguments(self, inputs: Tree, stacked: bool) -> list[Tensor]:
-        flat = []
-        for path, like in zip(self.paths, self.recording.inputs, strict=True):
-            leaf = reduce(getitem, path, inputs)
-            given = (leaf.shape[1:] if stacked else leaf.shape), leaf.dtype, leaf.device
-            if given != (built := (like.shape, like.dtype, like.device)):
-                raise self.refusal(f"it was built for an input of {built}, and got {given}")
-            flat.append(leaf.contiguous())
-        if stacked and len({leaf.shape[0] for leaf in flat}) != 1:
-            raise self.refusal("its inputs differ in length")
-        return flat + self.recording.state
+        flat = [reduce(getitem, path, inputs) for path in self.paths]
+        if (forms := list(map(FORM, flat))) != self.forms.get(stacked):  # most calls are like the one before
+            rows = flat[0].shape[: int(stacked)]
+            for given, like in zip(forms, self.recording.inputs, strict=True):
+                if given != (built := (rows + like.shape, like.dtype, like.device)):
+                    raise self.refusal(f"it was built for an input of {built}, and got {given}")
+            self.forms[stacked] = forms
+        return [*map(Tensor.contiguous, flat), *self.recording.state]
 
     def refusal(self, why: str) -> RunError:
         advice = "Run it eagerly with backend.compile=false."

@@ -35,7 +35,8 @@ class Normalizers(nn.Module):
         self.agent = agent
 
     def update(self, rollout: Batch) -> Batch:
-        self.agent.update_normalizers(rollout)
+        with torch.no_grad():
+            self.agent.update_normalizers(rollout)
         return {}
 
 
@@ -122,8 +123,7 @@ class Learner(nn.Module):
         self.has_learned |= bool(each)
         self.inspector.learned(metrics, self.algorithm)
         # Only now, so that learning saw observations just as the collecting policy did.
-        with torch.no_grad():
-            self.normalize(rollout)
+        self.normalize(rollout)
         self.steps += count(rollout["valid"])
         means = {name: mean(array(values)) for name, values in tree.named(metrics).items()}
         expect_finite(means, "the algorithm's")
