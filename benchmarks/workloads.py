@@ -97,6 +97,9 @@ WIDE = {
     ),
     "ppo-game": ppo("simple_spread", 8, 64, 256, 4, compiled=24, eager=18),
 }
+# SB3 normalises neither observations nor rewards. Where that decides who is ahead, here is equal work.
+PLAIN = "agent.normalize_obs=false", "algo.normalize_reward=false"
+WIDE |= {f"{name}-plain": WIDE[name]._replace(more=WIDE[name].more + PLAIN) for name in ("a2c", "ppo-pong")}
 GPU = {
     "ppo-gpu": ppo("cartpole", 4096, 32, 32_768, 4, compiled=400, eager=40, rejax=400),
     "sac-gpu": TARGETS["sac"]._replace(steps={"compiled": 12_800, "eager": 1280, "sb3": 1280}),

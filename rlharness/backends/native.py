@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, fx, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from rlharness.backends.rewrites import Replay
 from rlharness.core.errors import RunError
@@ -36,7 +37,7 @@ class Recorder(TorchDispatchMode):
         super().__init__()
         self.graph = fx.Graph()
         self.known = {id(tensor) for tensor in known}
-        self.nodes: dict[int, tuple[fx.Node, Tensor]] = {}  # holding the tensor keeps its id unique
+        self.nodes = WeakTensorKeyDictionary()  # or else all that a step works out would be in memory at once
         self.arguments: list[Tensor] = []
         self.literals: list[Any] = []
         self.written: set[int] = set()  # addresses of storages
@@ -81,19 +82,19 @@ class Recorder(TorchDispatchMode):
 
     def bind(self, result: Any, node: fx.Node) -> None:
         if isinstance(result, Tensor):
-            self.nodes[id(result)] = node, result
+            self.nodes[result] = node
         elif isinstance(result, tuple | list):
             for index, item in enumerate(result):
                 self.bind(item, self.graph.call_function(operator.getitem, (node, index)))
 
     def node(self, tensor: Tensor) -> fx.Node:
         """The node that stands for a tensor. A known tensor becomes an argument when it is first used."""
-        if id(tensor) not in self.nodes:
+        if tensor not in self.nodes:
             if id(tensor) not in self.known:
                 raise RunError(f"it uses a {list(tensor.shape)} tensor that is no parameter, buffer or input")
             self.bind(tensor, self.graph.placeholder(f"argument_{len(self.arguments)}"))
             self.arguments.append(tensor)
-        return self.nodes[id(tensor)][0]
+        return self.nodes[tensor]
 
     def finish(self, outputs: Sequence[Tensor]) -> None:
         self.graph.output([self.node(output) for output in outputs])

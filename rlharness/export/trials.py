@@ -8,6 +8,7 @@ import numpy as np
 from rlharness.core.card import Arrays, Call, carried
 
 LARGE = 101  # rows, at the least, in the large batch
+HEAVY = 2**21  # bytes of a recording, above which it is cut into such batches to bound the memory
 SMALL_BATCHES = 8  # of each size, from each recording
 
 
@@ -37,9 +38,10 @@ class Trial(NamedTuple):
 
 
 def batched(recording: Trial, batch_size: int | None) -> Iterator[Trial]:
-    """The rows of a recording in batches of 1 and of 2, and all at once. Or else all in `batch_size`."""
+    """The rows of a recording in batches of 1 and of 2, and in large ones. Or else all in `batch_size`."""
     count = recording.steps[0].rows
-    whole = max(count, LARGE if len(recording.steps) == 1 else 0) | 1
+    is_heavy = sum(array.nbytes for array in recording.steps[0].inputs.values()) > HEAVY
+    whole = max(min(count, LARGE) if is_heavy else count, LARGE if len(recording.steps) == 1 else 0) | 1
     for size in [batch_size] if batch_size else [1, 2, whole]:
         covered = count if batch_size else min(count, SMALL_BATCHES * size)
         for start in range(0, covered, size):

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -108,3 +109,16 @@ def test_a_parameter_without_a_gradient_may_differ_by_rounding_but_not_by_a_step
     expect_agreement(eager, built(-1e-6), before)
     with pytest.raises(RunError, match="disagrees with eager PyTorch on bias"):
         expect_agreement(eager, built(1e-4), before)
+
+
+def test_a_recording_lets_go_of_what_the_step_has_let_go_of():
+    alive = []
+
+    def step(x):
+        first = weakref.ref(x := x + 1)
+        x = x + 1
+        alive.append(first() is not None)
+        return x
+
+    record(step, Owner(), torch.ones(3))
+    assert alive == [False, False]
