@@ -125,17 +125,18 @@ def costs(result: Result, peers: Iterable[str]) -> list[str]:
 
 
 def main(*chosen: str) -> None:
-    results = [measure(name) for word in chosen for name in GROUPS.get(word, [word])]
-    peers = {key: title for key, title in PEERS.items() if any(key in it.best for it in results)}
+    names, results = [name for word in chosen for name in GROUPS.get(word, [word])], []
+    peers = {key: title for key, title in PEERS.items() if any(key in WORKLOADS[it].steps for it in names)}
+    has_aims = not AIMS.keys().isdisjoint(names)
+
+    def row(name: str) -> list[str]:
+        results.append(measure(name))
+        return speeds(results[-1], peers) + [AIMS.get(name, "")] * has_aims
+
     heading = ["Steps a second", "Compiled", "Eager (to SB3)", *peers.values(), "Of the limit, on cores"]
-    rows = [speeds(it, peers) for it in results]
-    if any(it.name in AIMS for it in results):
-        heading, rows = [*heading, "Floor, goal"], [[*row, AIMS.get(row[0], "")] for row in rows]
-    table(heading, rows)
-    table(
-        ["Outside training", "Cold", "Warm (memory to SB3's)", *peers.values()],
-        (costs(it, peers) for it in results),
-    )
+    table(heading + ["Floor, goal"] * has_aims, map(row, names))
+    heading = ["Outside training", "Cold", "Warm (memory to SB3's)", *peers.values()]
+    table(heading, (costs(it, peers) for it in results))
 
 
 if __name__ == "__main__":
