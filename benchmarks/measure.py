@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -17,6 +16,14 @@ PEER = (PEER_PYTHON, "-m", "benchmarks.peer")
 ROUNDS = 3
 # Put before a command, it gives it a network with nothing but loopback. Ray is never started outside one.
 ISOLATED = ("unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "-")
+# A process's peak memory starts at that of its parent, so a small one stands between.
+STOPWATCH = """
+import os, sys, time
+started = time.perf_counter()
+_, code, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+times = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+print("\\n", os.waitstatus_to_exitcode(code), *times, usage.ru_maxrss, file=sys.stderr)
+"""
 
 Key = TypeVar("Key", bound=Hashable)
 Value = TypeVar("Value")
@@ -32,18 +39,14 @@ class Process(NamedTuple):
 def run(*line: object, status: int = 0) -> Process:
     """Run a command in an empty folder. It must end with `status`."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        streams = {"stdout": subprocess.PIPE, "stderr": errors, "text": True}
-        with subprocess.Popen(list(map(str, line)), cwd=folder, env=environment, **streams) as child:
-            output = child.stdout.read()
-            _, code, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - started
-        if os.waitstatus_to_exitcode(code) != status:
-            errors.seek(0)
-            raise SystemExit(f"{line} failed:\n{errors.read()}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Process(output, seconds, usage.ru_utime + usage.ru_stime, megabytes)
+    with tempfile.TemporaryDirectory() as folder:
+        words = [sys.executable, "-S", "-c", STOPWATCH, *map(str, line)]
+        done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
+    errors, _, last = done.stderr.rstrip().rpartition("\n")
+    if done.returncode or int(last.split()[0]) != status:
+        raise SystemExit(f"{line} failed:\n{errors}\n{last}")
+    seconds, cpu_seconds, memory = map(float, last.split()[1:])
+    return Process(done.stdout, seconds, cpu_seconds, memory / (2**20 if sys.platform == "darwin" else 2**10))
 
 
 def with_cache(folder: object) -> list[str]:
