@@ -5,7 +5,7 @@ import sys
 import tempfile
 import timeit
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 from statistics import median
 from typing import NamedTuple
 
@@ -79,7 +79,6 @@ def measure(name: str) -> Result:
     return Result(name, dict(sorted(medians)), cold)
 
 
-@cache
 def most_flops(threads: int) -> float:
     """A second, in a product of large float32 matrices."""
     torch.set_num_threads(threads)
