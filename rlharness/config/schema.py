@@ -41,7 +41,7 @@ class EvalConfig:
 
 @dataclass(frozen=True)
 class FingerprintConfig:
-    every: int = option(50, at_least=1, help="Iterations between two lines of fingerprints.jsonl.")
+    every: int = option(20, at_least=1, help="Iterations between two lines of fingerprints.jsonl.")
 
 
 @dataclass(frozen=True)

@@ -25,15 +25,15 @@ def decide(config: Config) -> tuple[bool, str]:
     wish = config.backend.options.compile
     if wish is False:
         return False, "eager"
-    if wish == "auto" and config.schedule_steps < break_even(config):
-        return False, "eager, as the run is too short to repay compiling"
     undeclared = [kind for kind in ("algo", "agent") if not config.choices[kind].cls.compiles]
     reasons = [f"{kind}={config.choices[kind].name} does not declare that it compiles" for kind in undeclared]
+    if wish == "auto" and not reasons and config.schedule_steps < break_even(config):
+        return False, "eager, as the run is too short to repay compiling"
     obstacle = reasons[0] if reasons else config.backend.cls.compile_obstacle()
     if obstacle is None:
         return True, "compiled" if wish is True else "compiled, as the run is long enough to repay it"
     if wish is True:
-        raise InputError(f"backend.compile=true cannot be met: {obstacle}. Use backend.compile=false.")
+        raise InputError(f"backend.compile=true cannot be met: {obstacle}. A new run can do without it.")
     return False, f"eager, as {obstacle}"
 
 

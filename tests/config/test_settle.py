@@ -17,6 +17,10 @@ def test_auto_compiles_only_a_long_run(monkeypatch):
     assert compiles("total_steps=1e4", "schedule_steps=1e8") is True
 
 
+def test_a_short_run_that_could_never_compile_is_told_so():
+    assert "does not declare" in settle(config_of("algo=plain", "total_steps=10"))[1]
+
+
 def test_auto_counts_only_the_updates_that_a_run_takes(monkeypatch):
     monkeypatch.setenv("CXX", sys.executable)
     sac = "algo=sac", "env=Pendulum-v1", "total_steps=20000"
