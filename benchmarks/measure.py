@@ -63,8 +63,11 @@ def trainer_for(overrides: Sequence[str]) -> Iterator[Any]:
     from rlharness.training.components import build_backend, build_deployment
 
     config = compose(list(overrides), Registry())
-    backend = build_backend(config)
-    with backend.activated(), closing(build_trainer(config, backend, build_deployment(config))) as trainer:
+    with (
+        (backend := build_backend(config)).activated(),
+        closing(build_deployment(config)) as deployment,
+        closing(build_trainer(config, backend, deployment)) as trainer,
+    ):
         yield trainer
 
 

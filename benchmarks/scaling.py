@@ -2,18 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from statistics import median
 from typing import Any, NamedTuple
 
 import gymnasium
 from gymnasium.envs.classic_control import CartPoleEnv
 
-from benchmarks.measure import isolate, table
-from rlharness.config.compose import compose
-from rlharness.core.registry import Registry
-from rlharness.training.assembly import build_trainer
-from rlharness.training.components import build_backend, build_deployment
+from benchmarks.measure import isolate, table, trainer_for
 from rlharness.training.trainer import Trainer
 
 JOB = "preset=none algo=impala algo.rollout_steps=64 actor.envs=own backend.compile=false"
@@ -35,12 +31,7 @@ class Waiting(CartPoleEnv):
 
 @contextmanager
 def trainer_of(job: str, actors: int, deploy: str) -> Iterator[Trainer]:
-    config = compose(f"{JOB} {job} actors={actors} deploy={deploy}".split(), Registry())
-    with (
-        (backend := build_backend(config)).activated(),
-        closing(build_deployment(config)) as deployment,
-        closing(build_trainer(config, backend, deployment)) as trainer,
-    ):
+    with trainer_for(f"{JOB} {job} actors={actors} deploy={deploy}".split()) as trainer:
         trainer.iterate()
         yield trainer
 

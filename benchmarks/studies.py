@@ -15,8 +15,8 @@ from rlharness.studies.study import STATISTICS, summary
 MAIN_JOB = ("algo=pg", "env=cartpole")
 SEEDS = 10
 TRIALS = 2000
-# Runs in all, methods, tasks, and lines of metrics in each run.
-SHAPES = ((100, 2, 1, 500), (1000, 2, 1, 500), (1000, 100, 1, 500), (1000, 5, 40, 500), (1000, 10, 10, 5000))
+# Runs in all, methods, tasks, and lines of metrics in each run. growth.py has the plain case.
+SHAPES = ((1000, 100, 1, 500), (1000, 5, 40, 500), (1000, 10, 10, 5000))
 
 
 def seconds(*arguments: object) -> float:

@@ -33,7 +33,7 @@ def decide(config: Config) -> tuple[bool, str]:
     if obstacle is None:
         return True, "compiled" if wish is True else "compiled, as the run is long enough to repay it"
     if wish is True:
-        raise InputError(f"backend.compile=true cannot be met: {obstacle}. A new run can do without it.")
+        raise InputError(f"backend.compile=true cannot be met: {obstacle}. New runs can set it to false.")
     return False, f"eager, as {obstacle}"
 
 
